@@ -1,0 +1,55 @@
+"""Bulk expression of a cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+BULK_UNITS = ("counts", "cpm", "tpm", "rpkm", "linear")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bulk:
+    """Bulk expression on a linear scale. `read_bulk` makes one from a file or table, and checks it.
+
+    Attributes
+    ----------
+    values
+        Genes × samples, finite and non-negative, with unique text labels.
+    units
+        One of ``counts``, ``cpm``, ``tpm``, ``rpkm``, or ``linear`` when only the scale is known.
+    name
+        What messages call it, such as its file name.
+    notes
+        Sentences on what was read, chosen and changed.
+    gene_lengths
+        Exonic length in bases, where the file gave it.
+    """
+
+    values: pd.DataFrame
+    units: str = "counts"
+    name: str = "the bulk table"
+    notes: tuple[str, ...] = ()
+    gene_lengths: pd.Series | None = None
+
+    @property
+    def genes(self) -> pd.Index:
+        """Gene ids."""
+        return self.values.index
+
+    @property
+    def samples(self) -> pd.Index:
+        """Sample names."""
+        return self.values.columns
+
+    def on_samples(self, samples: Sequence[str] | pd.Index) -> "Bulk":
+        """Keep these samples, in this order."""
+        return replace(self, values=self.values[list(samples)])
+
+    def cpm(self, genes: pd.Index | None = None) -> pd.DataFrame:
+        """Scale each sample to one million over these genes (default: all)."""
+        values = self.values if genes is None else self.values.loc[genes]
+        return values * (1e6 / values.sum())
+
+    def __repr__(self) -> str:
+        return f"Bulk({len(self.genes):,} genes × {len(self.samples):,} samples, {self.units})"

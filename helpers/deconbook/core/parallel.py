@@ -1,0 +1,86 @@
+"""The one parallel map: threads on this machine, or a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from deconbook.core.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
+_inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
+
+
+def worker_count() -> int:
+    """Give the number of local threads: ``$DECONBOOK_WORKERS``, or else the usable cores."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("DECONBOOK_WORKERS", min(cores, 8)))
+
+
+@contextmanager
+def use_scheduler(address: str | None) -> Iterator[None]:
+    """Send the parallel work inside this block to a Dask scheduler. With no address it stays local."""
+    if not address:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask: pip install 'deconbook[dask]'.") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at '{address}'.") from error
+    with client:
+        token = _cluster.set(client.get_executor(pure=False))
+        try:
+            yield
+        finally:
+            _cluster.reset(token)
+
+
+def _as_task(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+    context = copy_context()
+    context.run(_inside_task.set, True)
+    return context.run(function, *arguments)
+
+
+def parallel_map(
+    function: Callable[..., Result], items: Iterable[Item], *, seed: int | None = None, progress: str | None = None
+) -> Iterator[Result]:
+    """Apply a function to each item in parallel, and yield the results in order.
+
+    Parameters
+    ----------
+    function
+        Called as ``function(item)``, or as ``function(item, generator)`` when there is a seed.
+        A map inside it runs serially.
+    seed
+        Each item gets its own random generator, so results do not depend on the number of workers.
+    progress
+        The label of a progress bar, which appears on a terminal once the work has taken a second.
+    """
+    calls: list[tuple[Any, ...]] = [(item,) for item in items]
+    if seed is not None:
+        calls = [(*call, rng) for call, rng in zip(calls, np.random.default_rng(seed).spawn(len(calls)), strict=True)]
+    if _inside_task.get() or len(calls) < 2:
+        yield from (function(*call) for call in calls)
+        return
+    with ExitStack() as stack:
+        executor = _cluster.get()
+        if executor is None:
+            stack.enter_context(threadpool_limits(1))
+            executor = ThreadPoolExecutor(worker_count())
+            stack.callback(executor.shutdown, cancel_futures=True)
+        results = executor.map(partial(_as_task, function), calls)
+        yield from tqdm(results, progress, len(calls), leave=False, delay=1, disable=None if progress else True)

@@ -1,0 +1,210 @@
+"""What each cell type expresses: single cells, their summary, or only a signature."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from deconbook.core.cells import Cells
+from deconbook.core.errors import InputError, NotApplicableError
+from deconbook.core.kernels import TYPE_SUMS
+from deconbook.core.sources import CountSource
+from deconbook.core.summary import Moments, Pseudobulk, Summary
+
+REFERENCE_UNITS = ("umi", "counts", "cpm", "tpm", "rpkm", "linear")
+LEVELS = ("signature", "summary", "cells")
+ONE_DONOR = "all"
+_ENTRIES_IN_MEMORY = 30_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reference:
+    """A reference. `read_reference` makes one from a file, and checks it.
+
+    Attributes
+    ----------
+    genes
+        Unique gene ids.
+    content
+        Single cells, their stored summary, or a signature of genes × cell types.
+    labels
+        With single cells, one row per cell, with the columns ``cell_type`` and ``donor``.
+    units
+        ``umi`` (molecules: a cell's total measures its RNA), ``counts`` (reads), ``cpm``, ``tpm``, ``rpkm``,
+        or ``linear`` when only the scale is known. A signature in ``umi`` holds mean counts per cell.
+    name
+        What messages call it.
+    notes
+        Sentences on what was read, chosen and changed.
+    gene_lengths
+        Exonic length in bases, where known.
+    """
+
+    genes: pd.Index
+    content: Cells | Summary | pd.DataFrame
+    labels: pd.DataFrame | None = None
+    units: str = "counts"
+    name: str = "the reference"
+    notes: tuple[str, ...] = ()
+    gene_lengths: pd.Series | None = None
+    _subsets: dict[tuple[str, ...], "Reference"] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def from_cells(
+        cls,
+        counts: CountSource | np.ndarray | sparse.sparray | sparse.spmatrix,
+        genes: Sequence[str] | pd.Index,
+        labels: pd.DataFrame,
+        *,
+        units: str = "umi",
+        name: str = "the reference",
+    ) -> "Reference":
+        """Wrap cells × genes counts and their labels. Genes that share an id are summed."""
+        targets, unique = pd.factorize(pd.Index(genes))
+        labels = labels if "donor" in labels else labels.assign(donor=ONE_DONOR)
+        return cls(unique.rename("gene"), Cells.of(counts).merge_genes(targets), labels, units, name)
+
+    @classmethod
+    def from_signature(cls, table: pd.DataFrame, *, units: str = "cpm", name: str = "the signature") -> "Reference":
+        """Wrap a table of genes × cell types."""
+        table = table.astype(float).rename_axis(index="gene", columns="cell_type")
+        return cls(table.index, table, None, units, name)
+
+    def has(self, level: str) -> bool:
+        """Say whether this holds at least a ``signature``, a ``summary`` or ``cells``."""
+        return LEVELS.index(level) <= isinstance(self.content, Cells | Summary) + isinstance(self.content, Cells)
+
+    @property
+    def cells(self) -> Cells:
+        """The counts of single cells, in the order of `labels` and `genes`."""
+        if not isinstance(self.content, Cells):
+            raise NotApplicableError(f"This needs single cells, and {self.name} has none.")
+        return self.content
+
+    @property
+    def cell_labels(self) -> pd.DataFrame:
+        """`labels`, for callers that need single cells."""
+        if self.labels is None:
+            raise NotApplicableError(f"This needs single cells, and {self.name} has none.")
+        return self.labels
+
+    @cached_property
+    def _groups(self) -> tuple[np.ndarray, pd.Series]:
+        grouped = self.cell_labels[["cell_type", "donor"]].astype(str).groupby(["cell_type", "donor"])
+        return grouped.ngroup().to_numpy(), grouped.size()
+
+    @cached_property
+    def cell_counts(self) -> pd.DataFrame:
+        """The number of cells, as donors × cell types."""
+        cells = self.content.pseudobulk.cells if isinstance(self.content, Summary) else self._groups[1]
+        return cells.unstack("cell_type", fill_value=0)
+
+    @property
+    def cell_types(self) -> pd.Index:
+        """The cell types: sorted, or in the order of a signature's columns."""
+        return self.content.columns if isinstance(self.content, pd.DataFrame) else self.cell_counts.columns
+
+    @cached_property
+    def type_codes(self) -> np.ndarray:
+        """Each cell's position in `cell_types`."""
+        groups, cells = self._groups
+        return self.cell_types.get_indexer(cells.index.get_level_values("cell_type"))[groups]
+
+    @cached_property
+    def pseudobulk(self) -> Pseudobulk:
+        """Counts summed per cell type and donor."""
+        if isinstance(self.content, Summary):
+            return self.content.pseudobulk
+        groups, cells = self._groups
+        return Pseudobulk(pd.DataFrame(self.cells.group_sums(groups, len(cells)).T, self.genes, cells.index), cells)
+
+    @cached_property
+    def moments(self) -> Moments:
+        """Per-type sums of functions of the counts."""
+        if isinstance(self.content, Summary):
+            return self.content.moments
+        sums = self.cells.type_sums(self.type_codes, len(self.cell_types))
+        return Moments(
+            **{t: pd.DataFrame(sums[..., i].T, self.genes, self.cell_types) for i, t in enumerate(TYPE_SUMS)}
+        )
+
+    @cached_property
+    def profiles(self) -> pd.DataFrame:
+        """Genes × cell types: the mean counts per cell, or the signature as given."""
+        if isinstance(self.content, pd.DataFrame):
+            return self.content
+        return self.pseudobulk.by_type() / self.cell_counts.sum()
+
+    @property
+    def rna_per_cell(self) -> pd.Series | None:
+        """Each type's mean total per cell, where that measures RNA content: only in UMI counts."""
+        return self.profiles.sum() if self.units == "umi" else None
+
+    def signature(self, genes: pd.Index | None = None) -> pd.DataFrame:
+        """Give genes × cell types in CPM over these genes (default: all): with cells, the mean of per-cell CPM."""
+        genes = self.genes if genes is None else genes
+        if isinstance(self.content, pd.DataFrame):
+            table = self.content.loc[genes]
+        else:
+            table = (self.on_genes(genes) if self.has("cells") and len(genes) < len(self.genes) else self).moments.share
+            table = table.loc[genes]
+        return table * (1e6 / table.sum().replace(0, 1))
+
+    def on_genes(self, genes: pd.Index) -> "Reference":
+        """Keep these genes, in this order. A small set is read once and then held in memory."""
+        if genes.equals(self.genes):
+            return self
+        key = tuple(genes)
+        subset = self._subsets.get(key)
+        if subset is None:
+            subset = replace(self, genes=genes, content=self._content_on(genes))
+            if len(self._subsets) >= 3:
+                self._subsets.clear()
+            self._subsets[key] = subset
+        return subset
+
+    def _content_on(self, genes: pd.Index) -> Cells | Summary | pd.DataFrame:
+        if isinstance(self.content, pd.DataFrame):
+            return self.content.loc[genes]
+        if isinstance(self.content, Summary):
+            return Summary(self.pseudobulk.on_genes(genes), self.moments.on_genes(genes))
+        positions = self.genes.get_indexer(genes)
+        if (positions < 0).any():
+            raise InputError(f"{self.name} has no gene '{genes[positions < 0][0]}'.")
+        view = self.cells.on_genes(positions)
+        if "moments" in self.__dict__:
+            entries = self.moments.detected.to_numpy()[positions].sum()
+        else:
+            entries = len(genes) * len(view.rows)
+        return Cells.of(view.matrix()) if entries <= _ENTRIES_IN_MEMORY else view
+
+    def on_cells(self, chosen: np.ndarray | pd.Series) -> "Reference":
+        """Keep these cells, given as distinct positions or as a mask. No counts are copied."""
+        chosen = np.asarray(chosen)
+        return replace(self, content=self.cells.on_cells(chosen), labels=self.cell_labels.iloc[chosen])
+
+    def on_types(self, cell_types: Sequence[str] | pd.Index) -> "Reference":
+        """Keep these cell types."""
+        return self.relabel({name: name for name in cell_types})
+
+    def relabel(self, names: Mapping[str, str]) -> "Reference":
+        """Rename cell types. Types given one name are pooled (averaged, in a signature); types left out are dropped."""
+        if isinstance(self.content, pd.DataFrame):
+            kept = self.content[[name for name in names if name in self.content]]
+            pooled = kept.rename(columns=names).T.groupby(level=0, sort=False).mean().T
+            return replace(self, content=pooled)
+        renamed = self.cell_labels["cell_type"].astype(str).map(names)
+        return replace(self, labels=self.cell_labels.assign(cell_type=renamed)).on_cells(renamed.notna())
+
+    def in_memory(self) -> "Reference":
+        """Read all counts, still sparse, for work that passes over them many times."""
+        return replace(self, content=Cells.of(self.cells.matrix()))
+
+    def __repr__(self) -> str:
+        size = ""
+        if self.has("summary"):
+            size = f", {self.cell_counts.to_numpy().sum():,} cells, {len(self.cell_counts)} donors"
+        return f"Reference({len(self.genes):,} genes, {len(self.cell_types)} cell types{size}, {self.units})"

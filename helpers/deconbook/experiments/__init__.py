@@ -1,0 +1,1 @@
+"""Mixtures, resampling and scoring."""

@@ -1,0 +1,1 @@
+"""Files to `Bulk` and `Reference`; gene ids; checks."""

@@ -1,0 +1,1 @@
+"""Marker statistics and named gene sets."""

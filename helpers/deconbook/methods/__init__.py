@@ -1,0 +1,1 @@
+"""One module per method, and the registry that finds them."""

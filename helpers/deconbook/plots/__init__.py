@@ -1,0 +1,1 @@
+"""Figures, with one colour per cell type and per method."""

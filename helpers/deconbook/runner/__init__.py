@@ -1,0 +1,1 @@
+"""Running analyses and chapters, and building the book."""

@@ -1,0 +1,1 @@
+"""Numerical building blocks: solvers, normalisation, models and tests."""

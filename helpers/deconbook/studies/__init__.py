@@ -1,0 +1,1 @@
+"""Study files, downloads and the simulated study."""
