@@ -1,0 +1,108 @@
+"""Run every combination of methods, gene sets and references on one bulk table."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from deconbook.core.bulk import Bulk
+from deconbook.core.errors import NotApplicableError
+from deconbook.core.estimate import Estimate
+from deconbook.core.parallel import parallel_map
+from deconbook.core.reference import Reference
+from deconbook.io.matching import match_inputs
+from deconbook.markers.sets import choose_markers
+from deconbook.methods.apply import deconvolve
+from deconbook.methods.registry import get_method
+
+
+class Run(NamedTuple):
+    """One combination."""
+
+    method: str
+    gene_set: str
+    reference: str
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """What `run_grid` found.
+
+    Attributes
+    ----------
+    estimates
+        The estimate of each run that worked.
+    reasons
+        Why each of the others was skipped.
+    genes
+        The number of genes that each run was given.
+    """
+
+    estimates: dict[Run, Estimate]
+    reasons: dict[Run, str]
+    genes: dict[Run, int]
+
+    def by(self, *fields: str) -> dict[Any, Estimate]:
+        """Key the estimates by one field of `Run`, or by a tuple of several, as `accuracy_table` takes them."""
+        keys = [tuple(getattr(run, name) for name in fields) for run in self.estimates]
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"The fields {fields} do not tell the runs apart.")
+        return {key if len(key) > 1 else key[0]: e for key, e in zip(keys, self.estimates.values(), strict=True)}
+
+    @property
+    def skipped(self) -> pd.DataFrame:
+        """One row per skipped run, with its ``reason``."""
+        return pd.DataFrame([(*run, why) for run, why in self.reasons.items()], columns=[*Run._fields, "reason"])
+
+
+def run_grid(
+    bulk: Bulk,
+    references: Reference | Mapping[str, Reference],
+    methods: Sequence[str],
+    gene_sets: Sequence[str] | None = None,
+    **settings: Any,
+) -> Grid:
+    """Deconvolve with every combination, in parallel. One that cannot run is skipped; a bad input is an error.
+
+    Parameters
+    ----------
+    references
+        One reference, or several by name.
+    gene_sets
+        Names of gene sets, or marker files. By default each method uses its own set.
+    **settings
+        Passed to `deconvolve`, such as ``fractions``, ``cell_sizes`` and ``seed``.
+    """
+    references = {references.name: references} if isinstance(references, Reference) else references
+    matched = {name: match_inputs(bulk, reference) for name, reference in references.items()}
+    runs = [
+        Run(method, gene_set or get_method(method).markers, name)
+        for name, gene_set, method in product(references, gene_sets or [""], methods)
+    ]
+    chosen = {key: _markers(key[0], *matched[key[1]]) for key in dict.fromkeys(run[1:] for run in runs)}
+    tasks = [(run.method, chosen[run[1:]], *matched[run.reference]) for run in runs]
+    results = dict(zip(runs, parallel_map(partial(_attempt, settings), tasks, progress="Deconvolving"), strict=True))
+    estimates = {run: result for run, result in results.items() if isinstance(result, Estimate)}
+    reasons = {run: result for run, result in results.items() if isinstance(result, str)}
+    sizes = {key: markers["gene"].nunique() for key, markers in chosen.items() if not isinstance(markers, str)}
+    return Grid(estimates, reasons, {run: sizes[run[1:]] for run in estimates})
+
+
+def _markers(gene_set: str, bulk: Bulk, reference: Reference) -> pd.DataFrame | str:
+    try:
+        return choose_markers(gene_set, reference, bulk.genes)
+    except NotApplicableError as error:
+        return str(error)
+
+
+def _attempt(settings: Mapping[str, Any], task: tuple[str, pd.DataFrame | str, Bulk, Reference]) -> Estimate | str:
+    method, markers, bulk, reference = task
+    if isinstance(markers, str):
+        return get_method(method).obstacle(bulk, reference) or markers
+    try:
+        return deconvolve(bulk, reference, method=method, markers=markers, **settings)
+    except (NotApplicableError, ArithmeticError) as error:
+        return str(error)

@@ -1,0 +1,122 @@
+"""Accuracy tables, each with the no-data baseline and with intervals from resampling donors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deconbook.core.errors import InputError, listing
+from deconbook.core.estimate import Estimate
+from deconbook.experiments.truth import Truth
+from deconbook.stats.agreement import MEASURES, agreement
+
+BASELINE = "no data"
+TITLES = {
+    "pearson": "Pooled r",
+    "spearman": "Pooled Spearman",
+    "rmse": "RMSE",
+    "relative_rmse": "Relative RMSE",
+    "nmae": "nmae",
+    "within": "r within types",
+}
+Estimates = Mapping[Any, Estimate | pd.DataFrame]
+
+
+def accuracy_table(
+    estimates: Estimates,
+    truth: Truth | pd.DataFrame,
+    *,
+    names: Sequence[str] = ("method",),
+    versus: Any = None,
+    draws: int = 500,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Score estimates against known or measured proportions.
+
+    Parameters
+    ----------
+    estimates
+        Estimates, or tables of samples × cell types, by name. They must be shares of the same thing as the truth.
+    truth
+        A `Truth`, or just its table.
+    names
+        What the keys of ``estimates`` are. With several names, each key is a tuple.
+    versus
+        The key of one estimate, or `BASELINE`: every score becomes the difference from that one, in the same draws.
+    draws
+        How many times donors are drawn with replacement. With 0, or with one donor, the intervals are missing.
+
+    Returns
+    -------
+    One row per estimate, and last the row `BASELINE`. Each measure of `stats.agreement.agreement` is a column, with its
+    95% percentile interval in ``<measure>_lower`` and ``<measure>_upper``. Enrichment scores get only ``within``.
+    """
+    truth = truth if isinstance(truth, Truth) else Truth(truth)
+    truth = truth.on_samples(truth.proportions.dropna(how="all").index)
+    if truth.proportions.empty:
+        raise InputError("No sample has a known or measured proportion to score against.")
+    weights = _resampled(truth, draws, seed)
+    rows = {key: _scores(estimate, truth, weights) for key, estimate in {**estimates, BASELINE: truth.guess}.items()}
+    scores = np.stack(list(rows.values())) - (0 if versus is None else rows[versus])
+    bounds = np.full((2, len(rows), len(MEASURES)), np.nan)
+    if len(weights) > 1:
+        defined = np.isfinite(scores[:, :, 1:]).any(axis=2)
+        bounds[:, defined] = np.nanquantile(scores[:, :, 1:][defined], [0.025, 0.975], axis=1)
+    columns = [measure + end for measure in MEASURES for end in ("", "_lower", "_upper")]
+    values = np.stack([scores[:, :, 0], *bounds], axis=2).reshape(len(rows), -1)
+    if len(names) == 1:
+        return pd.DataFrame(values, pd.Index(rows, name=names[0]), columns)
+    keys = [*estimates, (BASELINE, *[""] * (len(names) - 1))]
+    return pd.DataFrame(values, pd.MultiIndex.from_tuples(keys, names=names), columns)
+
+
+def accuracy_by_type(estimates: Estimates, truth: Truth | pd.DataFrame, **options: Any) -> pd.DataFrame:
+    """Give `accuracy_table` for each cell type, which becomes the first level of the index."""
+    truth = truth if isinstance(truth, Truth) else Truth(truth)
+    types = truth.proportions.dropna(axis=1, how="all").columns
+    tables = {name: accuracy_table(estimates, truth.on_types([name]), **options) for name in types}
+    return pd.concat(tables, names=["cell_type"])
+
+
+def accuracy_by_group(estimates: Estimates, truth: Truth, groups: pd.Series, **options: Any) -> pd.DataFrame:
+    """Give `accuracy_table` for each group of samples, which becomes the first level of the index."""
+    groups = groups.reindex(truth.proportions.dropna(how="all").index)
+    members = groups.groupby(groups, observed=True).groups
+    tables = {
+        name: accuracy_table(estimates, truth.on_samples(samples), **options) for name, samples in members.items()
+    }
+    return pd.concat(tables, names=[groups.name or "group"])
+
+
+def with_intervals(table: pd.DataFrame, measures: Sequence[str] = ("pearson", "rmse", "within")) -> pd.DataFrame:
+    """Write measures of an accuracy table as text, such as ``0.54 (0.41 to 0.66)``."""
+    return pd.DataFrame({TITLES[measure]: _as_text(table, measure) for measure in measures})
+
+
+def _as_text(table: pd.DataFrame, measure: str) -> pd.Series:
+    digits = 3 if measure == "rmse" else 2
+    value, lower, upper = (table[measure + end].map(f"{{:z.{digits}f}}".format) for end in ("", "_lower", "_upper"))
+    text = value.where(table[f"{measure}_lower"].isna() | (lower == upper), value + " (" + lower + " to " + upper + ")")
+    return text.where(table[measure].notna(), "")
+
+
+def _resampled(truth: Truth, draws: int, seed: int) -> np.ndarray:
+    """Count how often each sample is in each draw. The first row is the data as they are."""
+    samples = truth.proportions.index
+    codes, donors = pd.factorize(samples if truth.donors is None else truth.donors.reindex(samples), sort=True)
+    if (codes < 0).any():
+        raise InputError(f"No donor is given for the sample {listing(samples[codes < 0])}.")
+    chances = np.full(len(donors), 1 / len(donors))
+    drawn = np.random.default_rng(seed).multinomial(len(donors), chances, draws if len(donors) > 1 else 0)
+    return np.vstack([np.ones(len(donors)), drawn])[:, codes]
+
+
+def _scores(estimate: Estimate | pd.DataFrame, truth: Truth, weights: np.ndarray) -> np.ndarray:
+    values, known = truth.align(estimate).to_numpy(float), truth.proportions.to_numpy(float)
+    unanswered = (~np.isfinite(values) & np.isfinite(known)).any(axis=0)
+    if unanswered.any():
+        raise InputError(f"An estimate has missing values for {listing(truth.proportions.columns[unanswered])}.")
+    scores = agreement(values, known, weights)
+    only_within = isinstance(estimate, Estimate) and estimate.fraction_of is None
+    return np.stack([scores[name] * (np.nan if only_within and name != "within" else 1) for name in MEASURES])
