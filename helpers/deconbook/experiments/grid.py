@@ -84,7 +84,7 @@ def run_grid(
     ]
     chosen = {key: _markers(key[0], *matched[key[1]]) for key in dict.fromkeys(run[1:] for run in runs)}
     tasks = [(run.method, chosen[run[1:]], *matched[run.reference]) for run in runs]
-    results = dict(zip(runs, parallel_map(partial(_attempt, settings), tasks, progress="Deconvolving"), strict=True))
+    results = dict(zip(runs, parallel_map(partial(attempt, settings), tasks, progress="Deconvolving"), strict=True))
     estimates = {run: result for run, result in results.items() if isinstance(result, Estimate)}
     reasons = {run: result for run, result in results.items() if isinstance(result, str)}
     sizes = {key: markers["gene"].nunique() for key, markers in chosen.items() if not isinstance(markers, str)}
@@ -98,7 +98,8 @@ def _markers(gene_set: str, bulk: Bulk, reference: Reference) -> pd.DataFrame | 
         return str(error)
 
 
-def _attempt(settings: Mapping[str, Any], task: tuple[str, pd.DataFrame | str, Bulk, Reference]) -> Estimate | str:
+def attempt(settings: Mapping[str, Any], task: tuple[str, pd.DataFrame | str, Bulk, Reference]) -> Estimate | str:
+    """Deconvolve one task of method, markers, bulk and reference, or say why that cannot be done."""
     method, markers, bulk, reference = task
     if isinstance(markers, str):
         return get_method(method).obstacle(bulk, reference) or markers
