@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -41,6 +42,11 @@ class Bulk:
     def samples(self) -> pd.Index:
         """Sample names."""
         return self.values.columns
+
+    @cached_property
+    def totals(self) -> pd.Series:
+        """Each sample's total over all genes."""
+        return pd.Series(self.values.to_numpy().sum(axis=0), self.samples)
 
     def on_samples(self, samples: Sequence[str] | pd.Index) -> "Bulk":
         """Keep these samples, in this order."""

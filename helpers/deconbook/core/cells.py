@@ -83,6 +83,13 @@ class Cells:
             totals[span.cells] += part
         return totals[self.rows]
 
+    def detected(self) -> np.ndarray:
+        """Count the genes in view that each cell detects."""
+        detected = np.zeros(len(self.rows), int)
+        for _, (values, rows, _) in self._each_block(self._block_entries, "Reading cells"):
+            detected += np.bincount(rows[values > 0], minlength=len(detected))
+        return detected
+
     def matrix(self) -> sparse.csr_array:
         """Read the view into memory, as cells × genes."""
         parts = [part for _, part in self._each_block(self._block_entries, "Reading cells")]

@@ -113,6 +113,13 @@ class Reference:
         groups, cells = self._groups
         return self.cell_types.get_indexer(cells.index.get_level_values("cell_type"))[groups]
 
+    @property
+    def types_as_met(self) -> pd.Index:
+        """The cell types in the order in which they first appear among the cells."""
+        if isinstance(self.content, Summary):
+            return self.content.types_as_met
+        return self.cell_types[pd.unique(self.type_codes)]
+
     @cached_property
     def pseudobulk(self) -> Pseudobulk:
         """Counts summed per cell type and donor."""
@@ -170,7 +177,7 @@ class Reference:
         if isinstance(self.content, pd.DataFrame):
             return self.content.loc[genes]
         if isinstance(self.content, Summary):
-            return Summary(self.pseudobulk.on_genes(genes), self.moments.on_genes(genes))
+            return Summary(self.pseudobulk.on_genes(genes), self.moments.on_genes(genes), self.types_as_met)
         positions = self.genes.get_indexer(genes)
         if (positions < 0).any():
             raise InputError(f"{self.name} has no gene '{genes[positions < 0][0]}'.")

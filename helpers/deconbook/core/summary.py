@@ -67,3 +67,4 @@ class Summary:
 
     pseudobulk: Pseudobulk
     moments: Moments
+    types_as_met: pd.Index

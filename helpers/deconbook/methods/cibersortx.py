@@ -1,0 +1,131 @@
+"""A reimplementation of CIBERSORTx from its published description."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from deconbook.core.errors import NotApplicableError, listing, unknown
+from deconbook.core.estimate import Estimate
+from deconbook.core.reference import Reference
+from deconbook.methods.cibersort import support_vector_fit
+from deconbook.methods.record import Method, Problem
+from deconbook.stats.combat import combat
+from deconbook.stats.least_squares import nnls
+from deconbook.stats.testing import benjamini_hochberg
+
+_MODES = ("S", "B", "none")
+_REPLICATES = 5
+_MIXTURES, _CELLS_PER_MIXTURE = 100, 1000
+
+
+def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05) -> Estimate:
+    r"""Build a signature from single cells, correct for the platform, and run CIBERSORT (Newman et al. 2019).
+
+    Cells are scaled to a common total over the chosen genes. Each type gets five replicates of half its cells.
+    Genes that Welch's test finds higher in a type ($q < 0.01$) are ranked by fold change, and the top 300 to 500 per
+    type that give the best-conditioned signature $S$ are kept.
+
+    S-mode mixes cells into artificial samples $M^*$ of known composition $F^*$, aligns them with the bulk by ComBat
+    on the log scale, and refits the signature:
+
+    $$S = \arg\min_{S \ge 0} \|S F^* - M^*_\mathrm{adjusted}\|^2.$$
+
+    B-mode instead aligns the bulk with its own reconstruction $SF$, and solves again.
+
+    Parameters
+    ----------
+    mode
+        ``S``, ``B`` or ``none``. Fewer than three samples get no correction.
+    min_detected
+        Leave out cells that detect less than this share of the chosen genes, unless their type is left with under three.
+    """
+    if mode not in _MODES:
+        raise unknown("cibersortx mode", mode, _MODES)
+    reference, notes = _usable_cells(problem, min_detected)
+    rng = np.random.default_rng(problem.seed)
+    members = [np.flatnonzero(reference.type_codes == k) for k in range(len(reference.cell_types))]
+    halves = [rng.choice(own, (len(own) + 1) // 2, replace=False) for own in members for _ in range(_REPLICATES)]
+    replicates = _mix(reference, halves).reshape(len(members), _REPLICATES, -1)
+    signature, bulk = replicates.mean(axis=1).T, problem.bulk.cpm(problem.genes).to_numpy()
+    kept = _signature_genes(replicates)
+    if mode != "none" and bulk.shape[1] < 3:
+        mode, notes = "none", (*notes, "Fewer than three samples: no platform correction was made.")
+    if mode == "S":
+        usual = np.array([len(own) for own in members]) / len(reference.type_codes)
+        numbers = _random_compositions(usual, rng)
+        draws = [np.concatenate([rng.choice(*pair) for pair in zip(members, row, strict=True)]) for row in numbers]
+        bulk, artificial = _aligned(bulk, _mix(reference, draws).T)
+        signature = nnls(numbers / _CELLS_PER_MIXTURE, artificial)
+    table = pd.DataFrame(signature[kept], problem.genes[kept], reference.cell_types)
+    proportions, fit = support_vector_fit(table, pd.DataFrame(bulk[kept], columns=problem.bulk.samples))
+    if mode == "B":
+        bulk, _ = _aligned(bulk, signature @ proportions.T)
+        proportions, fit = support_vector_fit(table, pd.DataFrame(bulk[kept], columns=problem.bulk.samples))
+    profiles = problem.reference.profiles
+    to_rna = profiles.sum() / profiles.loc[problem.genes].sum()
+    return Estimate(problem.table(proportions), "rna", to_rna, fit=fit, notes=notes, details={"signature": table})
+
+
+def _usable_cells(problem: Problem, min_detected: float) -> tuple[Reference, tuple[str, ...]]:
+    reference = problem.reference.on_genes(problem.genes)
+    detected, types = reference.cells.detected(), reference.type_codes
+    usable = detected >= min_detected * len(problem.genes)
+    usable = (usable | (np.bincount(types, usable) < 3)[types]) & (reference.cells.totals > 0)
+    silent = reference.cell_types[np.bincount(types, usable) == 0]
+    if len(silent):
+        raise NotApplicableError(f"No cell of {listing(silent)} has counts on the chosen genes.")
+    note = f"{(~usable).sum():,} cells detect under {min_detected:.0%} of the chosen genes, and were left out."
+    return reference.on_cells(usable), () if usable.all() else (note,)
+
+
+def _mix(reference: Reference, draws: list[np.ndarray]) -> np.ndarray:
+    """Average the CPM of each draw's cells, giving draws × genes."""
+    cells, sizes = np.concatenate(draws), np.array([len(draw) for draw in draws])
+    weights = 1e6 / reference.cells.totals[cells] / np.repeat(sizes, sizes)
+    shape = len(draws), len(reference.type_codes)
+    return reference.cells.weighted_sums(sparse.csr_array((weights, cells, np.cumsum([0, *sizes])), shape))
+
+
+def _signature_genes(replicates: np.ndarray) -> np.ndarray:
+    """Mark the genes of the best-conditioned signature, from replicates as types × replicates × genes."""
+    types, _, genes = replicates.shape
+    first_rank = np.full(genes, np.inf)
+    for k, own in enumerate(replicates):
+        rest = np.delete(replicates, k, axis=0).reshape(-1, genes)
+        errors = [side.var(axis=0, ddof=1) / len(side) + 1e-12 for side in (own, rest)]
+        degrees = sum(errors) ** 2 / (errors[0] ** 2 / (len(own) - 1) + errors[1] ** 2 / (len(rest) - 1))
+        t = (own.mean(axis=0) - rest.mean(axis=0)) / np.sqrt(sum(errors))
+        passes = (t > 0) & (benjamini_hochberg(2 * special.stdtr(degrees, -np.abs(t))) < 0.01)
+        passes = np.flatnonzero(passes if passes.any() else t > 0)
+        order = passes[np.argsort((rest.mean(axis=0)[passes] + 1) / (own.mean(axis=0)[passes] + 1))]
+        first_rank[order] = np.minimum(first_rank[order], np.arange(len(order)))
+    means = replicates.mean(axis=1).T
+    sizes = [size for size in range(300, 501) if size == 300 or (first_rank == size - 1).any()]
+    if (first_rank < 300).sum() < types:
+        return np.full(genes, True)
+    return first_rank < min(sizes, key=lambda size: np.linalg.cond(means[first_rank < size]))
+
+
+def _random_compositions(usual: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw cell numbers, as mixtures × types, around the reference's own composition."""
+    amounts = np.maximum(rng.normal(usual, 2 * usual, (max(_MIXTURES, 10 * len(usual)), len(usual))), 0)
+    amounts[~amounts.any(axis=1)] = usual
+    return rng.multinomial(_CELLS_PER_MIXTURE, amounts / amounts.sum(axis=1, keepdims=True))
+
+
+def _aligned(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:
+    return [np.maximum(2**batch - 1, 0) for batch in combat([np.log2(first + 1), np.log2(second + 1)])]
+
+
+METHOD = Method(
+    title="CIBERSORTx",
+    idea="CIBERSORT on a signature from single cells, corrected for the platform",
+    citation="newman2019",
+    solve=cibersortx,
+    needs="cells",
+    share_of="reads in the chosen genes",
+    cohort_dependent=True,
+    order_dependent=("cells",),
+    caveat="CIBERSORTx is closed. This is a reimplementation from its published description, "
+    "and only its support-vector core is checked, against CIBERSORT.",
+)

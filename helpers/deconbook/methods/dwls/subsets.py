@@ -1,0 +1,36 @@
+"""The random halves of the genes that DWLS draws in R."""
+
+from functools import lru_cache
+
+import numpy as np
+
+# R fills the generator's state by iterating v -> 69069 v + 1; these are the coefficients after each step.
+_MULTIPLIERS = np.cumprod(np.full(675, 69069, np.uint32), dtype=np.uint32)
+_OFFSETS = np.cumsum(np.insert(_MULTIPLIERS[:-1], 0, 1), dtype=np.uint32)
+
+
+def r_sample(seed: int, population: int, size: int) -> list[int]:
+    """Give the positions, from zero, that R 3.6 or later draws by ``set.seed(seed); sample(population, size)``."""
+    generator = np.random.MT19937(0)
+    key = (_MULTIPLIERS * np.uint32(seed) + _OFFSETS)[51:]
+    generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+    pool, drawn = list(range(population)), list[int]()
+    while len(drawn) < size:
+        bits, index = (len(pool) - 1).bit_length(), 0
+        for _ in range(bits // 16 + 1):
+            index = index << 16 | generator.random_raw() >> 16
+        index &= (1 << bits) - 1
+        if index < len(pool):
+            drawn.append(pool[index])
+            pool[index] = pool[-1]
+            pool.pop()
+    return drawn
+
+
+@lru_cache(maxsize=8)
+def half_subsets(genes: int) -> np.ndarray:
+    """Mark the genes of each of the 100 halves, as genes × halves of zeros and ones."""
+    masks = np.zeros((genes, 100))
+    for half in range(100):
+        masks[r_sample(half + 1, genes, genes // 2), half] = 1
+    return masks
