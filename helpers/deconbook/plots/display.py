@@ -1,0 +1,130 @@
+"""What a chapter shows: numbers for its prose, tables, figures and notes, all as text that nbval can compare."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from html import escape
+from io import BytesIO
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from IPython.display import display
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
+from PIL import Image
+
+_GLUE_PREFIX = "application/papermill.record/"
+_DOTS_PER_INCH, _PIXELS_PER_INCH = 160, 112
+
+
+def as_text(value: Any, decimals: int = 2) -> str:
+    """Write a value as the book does: rounded, with thousands marked, lists joined, and a dash for what is missing."""
+    if isinstance(value, list | tuple | pd.Index | np.ndarray):
+        *first, last = [as_text(item, decimals) for item in value] or ["none"]
+        return f"{', '.join(first)} and {last}" if first else last
+    if pd.isna(value):
+        return "–"
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, int | np.integer):
+        return f"{value:,}"
+    if isinstance(value, float | np.floating):
+        return f"{float(value):z,.{decimals}f}"
+    return str(value)
+
+
+def glue(**values: Any) -> None:
+    """Keep values for the prose, where ``{glue:text}`name``` pastes one. They are written by `as_text`."""
+    for name, value in values.items():
+        metadata = {"scrapbook": {"name": name, "mime_prefix": _GLUE_PREFIX}}
+        display({f"{_GLUE_PREFIX}text/plain": repr(as_text(value))}, raw=True, metadata=metadata)
+
+
+def _show(plain: str, html: str, **metadata: Any) -> None:
+    display({"text/plain": plain, "text/html": html}, raw=True, metadata=metadata)
+
+
+def show_note(text: str, *, kind: str = "note") -> None:
+    """Show a sentence in a box. ``kind`` is ``note``, ``simulated`` or ``skipped``."""
+    _show(text, f'<p class="page-note {kind}">{escape(text)}</p>', deconbook=kind)
+
+
+def show_list(sentences: Iterable[str]) -> None:
+    """Show sentences as a list, or nothing if there are none."""
+    if items := list(dict.fromkeys(sentences)):
+        _show("\n".join(items), f"<ul>{''.join(f'<li>{escape(item)}</li>' for item in items)}</ul>")
+
+
+def _caption(text: str) -> str:
+    return f'<p class="page-caption">{escape(text)}</p>' if text else ""
+
+
+def show_table(
+    table: pd.DataFrame | pd.Series,
+    caption: str = "",
+    *,
+    decimals: int | Mapping[str, int] = 2,
+    index: bool = True,
+    rows: int = 40,
+) -> None:
+    """Show a table as rounded text that is the same under every version of pandas.
+
+    Parameters
+    ----------
+    decimals
+        For all columns of floats, or by column (the others get 2).
+    index
+        Whether to show the row labels.
+    rows
+        The most rows shown; the caption counts the rest.
+    """
+    frame = pd.DataFrame(table)
+    if len(frame) > rows:
+        caption = f"{caption} The first {rows} of {len(frame):,} rows are shown.".strip()
+    frame = frame.head(rows)
+    levels = range(frame.index.nlevels if index else 0)
+    columns = [(frame.index.names[i], frame.index.get_level_values(i)) for i in levels] + list(frame.items())
+    cells, sides = [], []
+    for name, values in columns:
+        places = decimals if isinstance(decimals, int) else decimals.get(name, 2)
+        parts = name if isinstance(name, tuple) else () if name is None else (name,)
+        cells.append([" ".join(map(str, parts)).strip(), *(as_text(value, places) for value in values)])
+        sides.append("number" if pd.api.types.is_numeric_dtype(values) else "text")
+    lines = list(zip(*cells, strict=True))
+    widths = [max(map(len, column)) for column in cells]
+    plain = ["  ".join(map(str.rjust, line, widths)) for line in lines]
+
+    def row(line: tuple[str, ...], tag: str) -> str:
+        fields = (f'<{tag} class="{side}">{escape(text)}</{tag}>' for text, side in zip(line, sides, strict=True))
+        return f"<tr>{''.join(fields)}</tr>"
+
+    grid = f"<thead>{row(lines[0], 'th')}</thead><tbody>{''.join(row(line, 'td') for line in lines[1:])}</tbody>"
+    _show("\n".join([*plain, caption]), f'<div class="page-table"><table>{grid}</table></div>{_caption(caption)}')
+
+
+def show_figure(caption: str, *, name: str = "") -> None:
+    """Show the current figure with its caption, which is also its text for screen readers.
+
+    With a ``name``, other pages can paste it with ``{glue:figure}``.
+    """
+    figure = plt.gcf()
+    size = {"width": round(figure.get_figwidth() * _PIXELS_PER_INCH), "alt": caption}
+    metadata = {"image/png": size} | ({"scrapbook": {"name": name, "mime_prefix": ""}} if name else {})
+    display({"image/png": _png(figure), "text/plain": "Figure"}, raw=True, metadata=metadata)
+    plt.close(figure)
+    _show(caption, _caption(caption))
+
+
+def _png(figure: Figure) -> bytes:
+    # Logarithmic axes write their ticks as mathtext, which the book's style switches off.
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+            axis.set_minor_formatter(NullFormatter())
+    drawn, packed = BytesIO(), BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(drawn, format="tiff", dpi=_DOTS_PER_INCH, facecolor="white")
+    Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(packed, "png")
+    return packed.getvalue()

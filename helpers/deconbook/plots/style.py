@@ -1,0 +1,141 @@
+"""The book's look: one colour per cell type and per method, and figures that read on a phone."""
+
+import math
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from deconbook.methods.registry import all_methods
+
+WIDTH = 6.0
+GREY = "#8a8a8a"
+SEQUENTIAL = "viridis"
+DIVERGING = "RdBu_r"
+
+# Okabe and Ito's colour-blind-safe set, then Paul Tol's muted one.
+BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+YELLOW, BLACK = "#f0e442", "#222222"
+INDIGO, WINE, OLIVE, TEAL, PURPLE, SAND = "#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#ddcc77"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INDIGO, WINE, OLIVE, TEAL, PURPLE, SAND, YELLOW, BLACK)
+
+_CELL_TYPES = {
+    r"opc|oligodendrocyte.?pr[eo]": WINE,
+    r"astro|ast\b": GREEN,
+    r"endo|vascul": PINK,
+    r"inh|gaba|interneuron": SKY,
+    r"exc|glut|neuron": BLUE,
+    r"micro|mg\b": VERMILION,
+    r"olig": ORANGE,
+    r"other|unknown": GREY,
+}
+_METHODS = {
+    "ballast": BLACK,
+    "bisque": BLUE,
+    "music": ORANGE,
+    "hspe": GREEN,
+    "dwls": PINK,
+    "bayesprism": VERMILION,
+    "cibersortx": SKY,
+    "cibersort": INDIGO,
+    "dtangle": TEAL,
+    "deconrnaseq": OLIVE,
+    "xcell": WINE,
+    "blender": SAND,
+    "linseed": PURPLE,
+    "coex": GREY,
+}
+
+
+def use_style() -> None:
+    """Set Matplotlib's defaults to the book's. Text between dollar signs stays text."""
+    plt.style.use(
+        {
+            "figure.figsize": (WIDTH, 3.4),
+            "figure.constrained_layout.use": True,
+            "font.size": 10,
+            "axes.titlesize": 10,
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.prop_cycle": mpl.cycler(color=PALETTE),
+            "axes.axisbelow": True,
+            "legend.frameon": False,
+            "legend.handlelength": 1.0,
+            "legend.handletextpad": 0.4,
+            "legend.columnspacing": 1.2,
+            "image.cmap": SEQUENTIAL,
+            "text.parse_math": False,
+        }
+    )
+
+
+def _colours(names: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
+    """Give known names their colour and the others one picked by name, passing over colours already in use."""
+    names = list(dict.fromkeys(names))
+    chosen: dict[str, str] = {}
+    for name in sorted(names, key=lambda name: (name not in known, str(name))):
+        start = zlib.crc32(str(name).encode()) % len(PALETTE)
+        wishes = [known.get(name, PALETTE[start]), *PALETTE[start:], *PALETTE[:start]]
+        chosen[name] = min(wishes, key=list(chosen.values()).count)
+    return {name: chosen[name] for name in names}
+
+
+def cell_type_colours(names: Iterable[str]) -> dict[str, str]:
+    """Give each cell type its colour. The brain's major types are known under their usual spellings."""
+    names = list(names)
+    known = {
+        name: colour
+        for name in names
+        for start, colour in reversed(_CELL_TYPES.items())
+        if re.match(start, str(name), re.IGNORECASE)
+    }
+    return _colours(names, known)
+
+
+def method_colours(names: Iterable[str]) -> dict[str, str]:
+    """Give each method its colour, by its name or its title."""
+    titles = {method_title(name): colour for name, colour in _METHODS.items()}
+    return _colours(names, _METHODS | titles)
+
+
+def method_title(name: str) -> str:
+    """Give a method's name in print, such as MuSiC for ``music``. Other names pass unchanged."""
+    record = all_methods().get(name)
+    return record.title if record else name
+
+
+def short(name: object, most: int = 24) -> str:
+    """Cut a long name in the middle, so that it cannot crowd out a figure."""
+    text = str(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
+
+
+def panels(
+    count: int, *, columns: int = 3, height: float = 1.9, sharex: bool = False, sharey: bool = False
+) -> tuple[Figure, Sequence[Axes]]:
+    """Make a page-wide figure with this many panels, in rows of ``height`` inches."""
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure, grid = plt.subplots(
+        rows, columns, figsize=(WIDTH, rows * height + 0.6), sharex=sharex, sharey=sharey, squeeze=False
+    )
+    axes = list(grid.flat)
+    for position in range(count, len(axes)):
+        axes[position].remove()
+        axes[position - columns].tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def legend_above(figure: Figure, colours: Mapping[str, str]) -> None:
+    """Put one legend of coloured squares above all panels, in as many columns as fit."""
+    labels = [short(name) for name in colours]
+    most = max(1, int(72 // (max(map(len, labels)) + 5)))
+    rows = math.ceil(len(labels) / most)
+    handles = [Patch(color=colour) for colour in colours.values()]
+    figure.legend(handles, labels, loc="outside upper center", ncols=math.ceil(len(labels) / rows))
+    figure.set_figheight(figure.get_figheight() + 0.2 * (rows - 1))

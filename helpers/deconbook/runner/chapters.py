@@ -1,0 +1,74 @@
+"""The chapters and their parameters, and the rerun of one of them."""
+
+import ast
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from deconbook.core.errors import InputError, unknown
+from deconbook.core.paths import NOTEBOOKS
+
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def chapter_names() -> list[str]:
+    """Give the name of every chapter."""
+    return sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
+
+
+def chapter_path(name: str) -> Path:
+    """Give a chapter's notebook."""
+    if name not in chapter_names():
+        raise unknown("chapter", name, chapter_names())
+    return NOTEBOOKS / f"{name}.ipynb"
+
+
+def default_parameters(name: str) -> dict[str, Any]:
+    """Read the assignments in a chapter's ``parameters`` cell, which must be of plain values."""
+    cells = json.loads(chapter_path(name).read_bytes())["cells"]
+    source = "".join("".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+    assignments = (line for line in ast.parse(source).body if isinstance(line, ast.Assign))
+    return {ast.unparse(line.targets[0]): ast.literal_eval(line.value) for line in assignments}
+
+
+def chapter_parameters() -> dict[str, dict[str, Any]]:
+    """Give each chapter's parameters and their defaults."""
+    return {name: default_parameters(name) for name in chapter_names()}
+
+
+def _converted(text: str, default: Any) -> Any:
+    if isinstance(default, list | tuple):
+        items = [item.strip(" '\"") for item in text.strip("[]() ").split(",") if item.strip()]
+        return [_converted(item, default[0] if default else "") for item in items]
+    if isinstance(default, bool):
+        return _TRUTH[text.lower()]
+    return type(default)(text) if isinstance(default, int | float) else text
+
+
+def typed_parameters(name: str, parameters: Mapping[str, str]) -> dict[str, Any]:
+    """Convert text to the type of each parameter's default. A list is written with commas."""
+    defaults, typed = default_parameters(name), {}
+    for key, text in parameters.items():
+        if key not in defaults:
+            raise unknown(f"{name} parameter", key, defaults)
+        try:
+            typed[key] = _converted(text, defaults[key])
+        except (KeyError, ValueError):
+            raise InputError(f"The parameter {key} takes a value like {defaults[key]!r}, not '{text}'.") from None
+    return typed
+
+
+def run_chapter(name: str, parameters: Mapping[str, str], out: Path) -> None:
+    """Rerun a chapter with these parameters, and write ``NAME.ipynb`` and a self-contained ``NAME.html`` in ``out``."""
+    import nbformat
+
+    from deconbook.runner.execution import execute
+    from deconbook.runner.outputs import staged
+    from deconbook.runner.standalone import render
+
+    typed = typed_parameters(name, parameters)
+    with staged(out) as folder:
+        notebook = execute(chapter_path(name), typed)
+        nbformat.write(notebook, folder / f"{name}.ipynb")
+        (folder / f"{name}.html").write_text(render(notebook), encoding="utf-8")
