@@ -1,0 +1,51 @@
+"""Write genes.tsv.gz and aliases.tsv.gz from Bioconductor's org.Hs.eg.db.
+
+apt install r-bioc-org.hs.eg.db
+python data/genes/make_gene_table.py /usr/lib/R/site-library/org.Hs.eg.db/extdata/org.Hs.eg.sqlite
+"""
+
+import sqlite3
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+GENES = """
+    SELECT _id, ensembl_id AS ensembl, symbol, gene_type AS biotype, MIN(chromosome) AS chromosome, gene_id AS entrez
+    FROM genes JOIN gene_info USING (_id) JOIN genetype USING (_id)
+    LEFT JOIN chromosomes USING (_id) LEFT JOIN ensembl USING (_id)
+    WHERE gene_type NOT IN ('biological-region', 'unknown') OR ensembl_id IS NOT NULL
+    GROUP BY _id, ensembl_id
+"""
+
+
+def gene_table(database: sqlite3.Connection) -> pd.DataFrame:
+    """List the genes, so that the first row with an Ensembl id or a symbol is the one to believe."""
+    genes = pd.read_sql(GENES, database)
+    mitochondrial = genes["chromosome"] == "MT"
+    # NCBI calls these COX1, CYTB, TRNA…; expression tables use the HGNC names MT-CO1, MT-CYB, MT-TA…
+    hgnc = genes.loc[mitochondrial, "symbol"].replace({"^COX": "CO", "^CYTB": "CYB", "^TRN": "T"}, regex=True)
+    genes.loc[mitochondrial, "symbol"] = "MT-" + hgnc
+    genes["unnamed"] = genes["symbol"].str.match(r"LOC\d")
+    genes["noncoding"] = genes["biotype"] != "protein-coding"
+    genes["age"] = genes["entrez"].astype(int)
+    return genes.sort_values(["unnamed", "noncoding", "age", "ensembl"])
+
+
+def alias_table(database: sqlite3.Connection, genes: pd.DataFrame) -> pd.DataFrame:
+    """List the other names that belong to one gene only and are no gene's current symbol."""
+    aliases = pd.read_sql("SELECT _id, UPPER(alias_symbol) AS alias FROM alias", database).drop_duplicates()
+    aliases = aliases.drop_duplicates("alias", keep=False)
+    aliases = aliases[~aliases["alias"].isin(genes["symbol"].str.upper()) & aliases["alias"].str.match(r"[A-Z][\w-]+$")]
+    return aliases.merge(genes.dropna(subset="ensembl")[["_id", "symbol"]].drop_duplicates())
+
+
+if __name__ == "__main__":
+    source = sqlite3.connect(f"file:{sys.argv[1]}?mode=ro", uri=True)
+    table = gene_table(source)
+    for name, rows in {
+        "genes": table[["ensembl", "symbol", "biotype", "chromosome", "entrez"]],
+        "aliases": alias_table(source, table)[["alias", "symbol"]],
+    }.items():
+        path = Path(__file__).with_name(f"{name}.tsv.gz")
+        rows.to_csv(path, sep="\t", index=False, compression={"method": "gzip", "mtime": 0})

@@ -1,0 +1,70 @@
+"""Find one list's genes in another list that may use another kind of id."""
+
+from collections import Counter
+from collections.abc import Callable
+from operator import attrgetter
+
+import pandas as pd
+
+from deconbook.io.genes import GeneId, current_symbol, split_ids, table_symbol
+
+
+def _parts(genes: pd.Index, other_ids: pd.Series | None) -> list[GeneId]:
+    parts = split_ids(genes)
+    if other_ids is None:
+        return parts
+    others = split_ids(pd.Index(other_ids.reindex(genes).fillna("")))
+    return [
+        GeneId(own.ensembl or other.ensembl, own.symbol or other.symbol)
+        for own, other in zip(parts, others, strict=True)
+    ]
+
+
+def find_targets(
+    genes: pd.Index, targets: pd.Index, other_ids: pd.Series | None = None, other_targets: pd.Series | None = None
+) -> list[str | None]:
+    """Give each gene its id among the targets, or None.
+
+    The first rule that fits wins: the same text; the same text in a file's second id column; the same Ensembl id;
+    the same symbol; the same symbol by the gene table; a former symbol of an Ensembl id, if both are still
+    unmatched. Two different Ensembl ids are never the same gene.
+    """
+    names, wanted = genes.tolist(), targets.tolist()
+    exact = {name: name for name in wanted}
+    found: list[str | None] = [exact.get(name) for name in names]
+    if None not in found:
+        return found
+    if other_targets is not None:
+        second = other_targets.reindex(targets).dropna()
+        exact = dict(zip(second.tolist()[::-1], second.index.tolist()[::-1], strict=True)) | exact
+    seconds = names if other_ids is None else other_ids.reindex(genes).tolist()
+    found = [exact.get(name, exact.get(other)) for name, other in zip(names, seconds, strict=True)]
+    if None not in found or set(found) >= set(wanted):
+        return found
+    parts = _parts(genes, other_ids)
+    # Of targets with one key the lowest id wins: the X copy before _PAR_Y, the chromosome before a patch.
+    candidates = sorted(zip(wanted, _parts(targets, other_targets), strict=True), reverse=True)
+    for key in (attrgetter("ensembl"), attrgetter("symbol"), table_symbol):
+        _pair(found, parts, candidates, key)
+    taken = set(found)
+    # Former symbols only bridge the gene table's age: two lists of symbols are compared as written.
+    if not any(part.ensembl for part in parts) and not any(part.ensembl for _, part in candidates):
+        return found
+    free = [(name, part) for name, part in candidates if name not in taken]
+    uses = Counter(current_symbol(part) for part, target in zip(parts, found, strict=True) if target is None)
+    _pair(found, parts, free, lambda part: symbol if uses[symbol := current_symbol(part)] == 1 else "")
+    return found
+
+
+def _pair(
+    found: list[str | None], parts: list[GeneId], candidates: list[tuple[str, GeneId]], key: Callable[[GeneId], str]
+) -> None:
+    if None not in found:
+        return
+    by_key = {key(part): (name, part) for name, part in candidates}
+    by_key.pop("", None)
+    for position, part in enumerate(parts):
+        if found[position] is None and (match := by_key.get(key(part))):
+            name, target = match
+            if not (part.ensembl and target.ensembl and part.ensembl != target.ensembl):
+                found[position] = name
