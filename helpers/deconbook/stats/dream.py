@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
+from deconbook.core.errors import InputError, NotApplicableError, listing
+from deconbook.stats.design import compared_samples, design_matrix, joint_rank
 from deconbook.stats.empirical_bayes import moderate_variances
 from deconbook.stats.mixed_model import MixedModel
 from deconbook.stats.normalisation import tmm_factors
@@ -37,51 +38,15 @@ class DreamResult:
     notes: tuple[str, ...]
 
 
-def _compared_samples(samples: pd.DataFrame, contrast: tuple[str, str, str], others: list[str]) -> pd.DataFrame:
-    column, *levels = contrast
-    for name in [column, *others]:
-        if name not in samples:
-            raise unknown("sample column", name, samples.columns.astype(str))
-    for level in levels:
-        if not (samples[column] == level).any():
-            raise unknown(column, str(level), samples[column].dropna().astype(str).unique())
-    samples = samples[samples[column].isin(levels)]
-    for name in others:
-        missing = samples[name].isna() | samples[name].isin([np.inf, -np.inf])
-        if missing.any():
-            raise InputError(f"The column '{name}' has no value for the sample {listing(samples.index[missing])}.")
-    return samples
-
-
-def _design(tested: pd.Series, covariates: pd.DataFrame) -> np.ndarray:
-    """Build the columns: intercept, the tested group, and the covariates that add anything, standardised."""
-    design = np.ones((len(tested), 1))
-    for _, values in covariates.items():
-        numeric = pd.api.types.is_numeric_dtype(values)
-        for column in (values.to_frame() if numeric else pd.get_dummies(values)).to_numpy(float).T:
-            if np.ptp(column) > 0 and _rank(design, scaled := (column - column.mean()) / column.std()) > _rank(design):
-                design = np.c_[design, scaled]
-    design = np.insert(design, 1, tested, axis=1)
-    if len(design) < design.shape[1] + 2:
-        raise NotApplicableError(f"{len(design)} samples are too few to fit {design.shape[1]} coefficients.")
-    if _rank(design) < design.shape[1]:
-        raise NotApplicableError(f"The effect of '{tested.name}' cannot be told from that of the covariates.")
-    return design
-
-
-def _rank(*columns: np.ndarray) -> int:
-    return int(np.linalg.matrix_rank(np.column_stack(columns), rtol=1e-8))
-
-
 def _donor_codes(donors: pd.Series, design: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Number the donors, or give all samples one number where no donor variance can be, or need be, estimated."""
     codes, names = pd.factorize(donors)
     members, together = np.eye(len(names))[codes], np.zeros(len(codes), int)
     if len(names) == len(codes):
         return together, ["No donor has two samples, so the model has no donor effect."]
-    if _rank(np.delete(design, 1, axis=1), members) == design.shape[1] - 1:
+    if joint_rank(np.delete(design, 1, axis=1), members) == design.shape[1] - 1:
         return together, ["The fixed effects account for the donors, so the model has no random effect."]
-    if _rank(design, members) in (design.shape[1], len(codes)):
+    if joint_rank(design, members) in (design.shape[1], len(codes)):
         raise NotApplicableError(
             f"{len(codes)} samples from {len(names)} donors cannot separate the groups, the donors and the noise."
         )
@@ -140,16 +105,16 @@ def dream(
     """
     from scipy.special import stdtr
 
-    samples = _compared_samples(samples, contrast, [*covariates, donor])
+    samples = compared_samples(samples, contrast, [*covariates, donor])
     matrix = _checked_counts(counts, samples.index)
-    design = _design(samples[contrast[0]] == contrast[1], samples[list(covariates)])
+    design = design_matrix(samples[contrast[0]] == contrast[1], samples[list(covariates)])
     donors, notes = _donor_codes(samples[donor], design)
     values, weights = voom(matrix, matrix.sum(axis=0) * tmm_factors(matrix), design, donors)
     fit = MixedModel(values, weights / weights.mean(axis=1, keepdims=True), design, donors).fit(restricted=True)
     effect, unscaled, df = fit.coefficient(1)
     if donors.any() and samples.groupby(donors)[contrast[0]].nunique().max() == 1:
         variance, prior_df = fit.variance, 0.0
-        df = np.minimum(df, _rank(design, pd.get_dummies(donors).to_numpy()) - design.shape[1])
+        df = np.minimum(df, joint_rank(design, pd.get_dummies(donors).to_numpy()) - design.shape[1])
         notes.append("No donor is in both groups, so unlike the original's these tests are not moderated.")
     else:
         variance, prior_df = moderate_variances(fit.variance, fit.residual_df)
