@@ -11,7 +11,8 @@ from pathlib import Path
 import pandas as pd
 
 GENES = """
-    SELECT _id, ensembl_id AS ensembl, symbol, gene_type AS biotype, MIN(chromosome) AS chromosome, gene_id AS entrez
+    SELECT _id, ensembl_id AS ensembl, symbol, gene_type AS biotype, MIN(chromosome) AS chromosome, gene_id AS entrez,
+        (SELECT MAX(ABS(end_location) - ABS(start_location)) FROM chromosome_locations WHERE _id = genes._id) AS span
     FROM genes JOIN gene_info USING (_id) JOIN genetype USING (_id)
     LEFT JOIN chromosomes USING (_id) LEFT JOIN ensembl USING (_id)
     WHERE gene_type NOT IN ('biological-region', 'unknown') OR ensembl_id IS NOT NULL
@@ -26,6 +27,7 @@ def gene_table(database: sqlite3.Connection) -> pd.DataFrame:
     # NCBI calls these COX1, CYTB, TRNA…; expression tables use the HGNC names MT-CO1, MT-CYB, MT-TA…
     hgnc = genes.loc[mitochondrial, "symbol"].replace({"^COX": "CO", "^CYTB": "CYB", "^TRN": "T"}, regex=True)
     genes.loc[mitochondrial, "symbol"] = "MT-" + hgnc
+    genes["span"] = genes["span"].map(lambda bases: f"{float(f'{bases:.2g}'):.0f}", na_action="ignore")
     genes["unnamed"] = genes["symbol"].str.match(r"LOC\d")
     genes["noncoding"] = genes["biotype"] != "protein-coding"
     genes["age"] = genes["entrez"].astype(int)
@@ -44,7 +46,7 @@ if __name__ == "__main__":
     source = sqlite3.connect(f"file:{sys.argv[1]}?mode=ro", uri=True)
     table = gene_table(source)
     for name, rows in {
-        "genes": table[["ensembl", "symbol", "biotype", "chromosome", "entrez"]],
+        "genes": table[["ensembl", "symbol", "biotype", "chromosome", "span", "entrez"]],
         "aliases": alias_table(source, table)[["alias", "symbol"]],
     }.items():
         path = Path(__file__).with_name(f"{name}.tsv.gz")

@@ -112,8 +112,8 @@ def annotate(genes: Iterable[str]) -> pd.DataFrame:
     Returns
     -------
     One row per gene, indexed by the ids as given: ``ensembl``, ``symbol``, ``biotype`` (NCBI's gene type, such as
-    ``protein-coding``, ``ncRNA`` or ``pseudo``) and ``chromosome`` (``1`` to ``22``, ``X``, ``Y``, ``MT``).
-    They are missing where the table does not know them.
+    ``protein-coding``, ``ncRNA`` or ``pseudo``), ``chromosome`` (``1`` to ``22``, ``X``, ``Y``, ``MT``) and
+    ``span`` (bases, introns included). They are missing where the table does not know them.
     """
     index = genes if isinstance(genes, pd.Index) else pd.Index(list(genes))
     by_ensembl, by_symbol = _rows_by("ensembl"), _rows_by("symbol")
@@ -123,8 +123,8 @@ def annotate(genes: Iterable[str]) -> pd.DataFrame:
         else by_symbol.get(gene.symbol if gene.symbol in by_symbol else current_symbol(gene), -1)
         for gene in split_ids(index)
     ]
-    found = _table()[["ensembl", "symbol", "biotype", "chromosome"]].reindex(rows).set_axis(index)
-    return found.where(found != "")
+    found = _table()[["ensembl", "symbol", "biotype", "chromosome", "span"]].reindex(rows).set_axis(index)
+    return found.where(found != "").astype({"span": float})
 
 
 def id_type(genes: pd.Index) -> str | None:
