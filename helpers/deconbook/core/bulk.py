@@ -25,6 +25,8 @@ class Bulk:
         Sentences on what was read, chosen and changed.
     gene_lengths
         Exonic length in bases, where the file gave it.
+    other_ids
+        A second id for each gene, such as its symbol, where the file gave one.
     """
 
     values: pd.DataFrame
@@ -32,6 +34,7 @@ class Bulk:
     name: str = "the bulk table"
     notes: tuple[str, ...] = ()
     gene_lengths: pd.Series | None = None
+    other_ids: pd.Series | None = None
 
     @property
     def genes(self) -> pd.Index:

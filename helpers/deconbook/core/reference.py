@@ -41,6 +41,8 @@ class Reference:
         Sentences on what was read, chosen and changed.
     gene_lengths
         Exonic length in bases, where known.
+    other_ids
+        A second id for each gene, such as its symbol, where the file gave one.
     """
 
     genes: pd.Index
@@ -50,6 +52,7 @@ class Reference:
     name: str = "the reference"
     notes: tuple[str, ...] = ()
     gene_lengths: pd.Series | None = None
+    other_ids: pd.Series | None = None
     _subsets: dict[tuple[str, ...], "Reference"] = field(default_factory=dict, init=False)
 
     @classmethod

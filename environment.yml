@@ -1,0 +1,12 @@
+# From the root of the checkout: conda env create --file environment.yml
+name: deconbook
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pip
+  - make
+  - pip:
+      - --requirement requirements.lock
+      - --editable .

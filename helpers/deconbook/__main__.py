@@ -1,0 +1,5 @@
+"""``python -m deconbook``."""
+
+from deconbook.cli import main
+
+raise SystemExit(main())
