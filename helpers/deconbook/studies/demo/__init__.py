@@ -1,0 +1,1 @@
+"""The simulated study, in the design of the DLPFC benchmark."""
