@@ -53,6 +53,12 @@ class Grid:
         return {key if len(key) > 1 else key[0]: e for key, e in zip(keys, self.estimates.values(), strict=True)}
 
     @property
+    def notes(self) -> list[str]:
+        """One sentence for each distinct reason to skip a method."""
+        skipped = self.skipped.groupby(["method", "reason"], sort=False)["gene_set"].unique()
+        return [f"Skipped {method} on {', '.join(sets)}. {why}" for (method, why), sets in skipped.items()]
+
+    @property
     def skipped(self) -> pd.DataFrame:
         """One row per skipped run, with its ``reason``."""
         return pd.DataFrame([(*run, why) for run, why in self.reasons.items()], columns=[*Run._fields, "reason"])

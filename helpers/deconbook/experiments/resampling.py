@@ -58,7 +58,7 @@ class Replicates:
         return self._summary(np.std)
 
     def score_ranges(self, truth: Truth) -> pd.DataFrame:
-        """Score each replicate by itself, and give an accuracy table of the medians and the central 95% of replicates."""
+        """Score each replicate, and give an accuracy table of the median and the central 95% of replicates."""
         scores = accuracy_table(self.proportions, truth, names=("method", "size", "replicate"), draws=0)
         grouped = scores[list(MEASURES)].groupby(["method", "size"], sort=False)
         ends = {"": 0.5, "_lower": 0.025, "_upper": 0.975}

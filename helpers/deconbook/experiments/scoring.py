@@ -20,6 +20,8 @@ TITLES = {
     "nmae": "nmae",
     "within": "r within types",
 }
+KEY_MEASURES = ("pearson", "rmse", "within")
+_ERRORS = ("rmse", "relative_rmse", "nmae")
 Estimates = Mapping[Any, Estimate | pd.DataFrame]
 
 
@@ -89,7 +91,19 @@ def accuracy_by_group(estimates: Estimates, truth: Truth, groups: pd.Series, **o
     return pd.concat(tables, names=[groups.name or "group"])
 
 
-def with_intervals(table: pd.DataFrame, measures: Sequence[str] = ("pearson", "rmse", "within")) -> pd.DataFrame:
+def best(table: pd.DataFrame, measure: str) -> Any:
+    """Give the key of the row that scores best on a measure, the baseline apart."""
+    scores = table[measure].drop(BASELINE, errors="ignore").fillna(np.inf if measure in _ERRORS else -np.inf)
+    return scores.idxmin() if measure in _ERRORS else scores.idxmax()
+
+
+def above_baseline(estimates: Estimates, truth: Truth, measure: str, **options: Any) -> list[Any]:
+    """Give the keys of the estimates whose paired 95% interval lies wholly on the better side of the baseline."""
+    gains = accuracy_table(estimates, truth, versus=BASELINE, **options)
+    return list(gains.index[gains[f"{measure}_upper"] < 0 if measure in _ERRORS else gains[f"{measure}_lower"] > 0])
+
+
+def with_intervals(table: pd.DataFrame, measures: Sequence[str] = KEY_MEASURES) -> pd.DataFrame:
     """Write measures of an accuracy table as text, such as ``0.54 (0.41 to 0.66)``."""
     return pd.DataFrame({TITLES[measure]: _as_text(table, measure) for measure in measures})
 
@@ -97,7 +111,9 @@ def with_intervals(table: pd.DataFrame, measures: Sequence[str] = ("pearson", "r
 def _as_text(table: pd.DataFrame, measure: str) -> pd.Series:
     digits = 3 if measure == "rmse" else 2
     value, lower, upper = (table[measure + end].map(f"{{:z.{digits}f}}".format) for end in ("", "_lower", "_upper"))
-    text = value.where(table[f"{measure}_lower"].isna() | (lower == upper), value + " (" + lower + " to " + upper + ")")
+    text = value.where(
+        ~(table[f"{measure}_upper"] - table[f"{measure}_lower"] > 1e-9), value + " (" + lower + " to " + upper + ")"
+    )
     return text.where(table[measure].notna(), "")
 
 

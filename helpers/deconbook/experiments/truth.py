@@ -7,6 +7,7 @@ import pandas as pd
 
 from deconbook.core.errors import InputError, listing
 from deconbook.core.estimate import Estimate
+from deconbook.studies.labels import pool
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +25,18 @@ class Truth:
         Each sample's donor. Intervals resample donors, or else samples.
     labels
         Estimated types that are measured under another name. Types given one name are summed.
+    share_of
+        What the proportions are a share of: ``rna`` or ``cells``.
+    title
+        What tables and axes call them.
     """
 
     proportions: pd.DataFrame
     baseline: pd.Series | None = None
     donors: pd.Series | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    share_of: str = "rna"
+    title: str = "True share of RNA"
 
     def on_samples(self, samples: Sequence[str] | pd.Index) -> "Truth":
         """Keep those of these samples that have a row."""
@@ -48,16 +55,10 @@ class Truth:
     def align(self, estimate: Estimate | pd.DataFrame) -> pd.DataFrame:
         """Give an estimate the rows and columns of `proportions`."""
         values = estimate.values if isinstance(estimate, Estimate) else estimate
-        if self.labels:
-            values = values.rename(columns=self.labels).T.groupby(level=0).sum(min_count=1).T
+        if any(self.labels.get(name, name) != name for name in values.columns):
+            values = pool(values, self.labels)
         wanted = self.proportions
         for kind, names, held in ("cell type", wanted.columns, values.columns), ("sample", wanted.index, values.index):
             if len(absent := names.difference(held)):
                 raise InputError(f"The {kind} {listing(absent)} was measured, but the estimate has {listing(held)}.")
         return values.loc[wanted.index, wanted.columns]
-
-    def pairs(self, estimate: Estimate | pd.DataFrame) -> pd.DataFrame:
-        """Give one row per measurement: ``sample``, ``cell_type``, ``truth`` and ``estimate``."""
-        index = pd.MultiIndex.from_product([self.proportions.index, self.proportions.columns])
-        sides = {"truth": self.proportions.to_numpy().ravel(), "estimate": self.align(estimate).to_numpy().ravel()}
-        return pd.DataFrame(sides, index).dropna(subset="truth").rename_axis(["sample", "cell_type"]).reset_index()

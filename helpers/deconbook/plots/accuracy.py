@@ -1,6 +1,7 @@
 """Estimates against the truth, and the scores of an accuracy table."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from deconbook.experiments.scoring import BASELINE, TITLES, Estimates, accuracy_table
+from deconbook.experiments.scoring import BASELINE, KEY_MEASURES, TITLES, Estimates, accuracy_table, with_intervals
 from deconbook.experiments.truth import Truth
 from deconbook.plots.composition import heat_map, scatter_panels
-from deconbook.plots.display import as_text
-from deconbook.plots.style import GREY, legend_above, method_colours, method_title, panels, short
+from deconbook.plots.display import as_text, show_table
+from deconbook.plots.style import GREY, PALETTE, legend_above, method_colours, method_title, panels, short
 
-KEY_MEASURES = ("pearson", "rmse", "within")
+
+def show_accuracy(table: pd.DataFrame, caption: str, measures: Sequence[str] = KEY_MEASURES) -> None:
+    """Show an accuracy table with its intervals, and the methods under their titles."""
+    text = with_intervals(table, measures).rename(index=method_title)
+    show_table(text.rename_axis([str(name).replace("_", " ").capitalize() for name in text.index.names]), caption)
 
 
 def plot_against_truth(
-    estimates: Estimates, truth: Truth | pd.DataFrame, *, label: str = "True share of RNA", columns: int = 3
+    estimates: Estimates, truth: Truth | pd.DataFrame, *, label: str = "", columns: int = 3
 ) -> Figure:
     """Plot each estimate against the truth, with its pooled correlation and RMSE in the title."""
     truth = truth if isinstance(truth, Truth) else Truth(truth)
@@ -28,7 +33,7 @@ def plot_against_truth(
     for name, estimate in estimates.items():
         r, rmse = as_text(scores.loc[name, "pearson"]), as_text(scores.loc[name, "rmse"], 3)
         pairs[f"{method_title(name)}\nr {r}, RMSE {rmse}"] = truth.proportions, truth.align(estimate)
-    return scatter_panels(pairs, x_label=label, y_label="Estimate", columns=columns)
+    return scatter_panels(pairs, x_label=label or truth.title, y_label="Estimate", columns=columns)
 
 
 def plot_scores(table: pd.DataFrame, measures: Sequence[str] = KEY_MEASURES) -> Figure:
@@ -99,6 +104,24 @@ def plot_score_curves(
         axes[row * count].set_ylabel(title)
     figure.supxlabel(label, fontsize="medium")
     _legend(figure, colours)
+    return figure
+
+
+def plot_correlation_and_error(table: pd.DataFrame, colour: str) -> Figure:
+    """Plot pooled correlation against RMSE, in a panel per ``method``, coloured by another level of the index."""
+    is_baseline = table.index.get_level_values("method") == BASELINE
+    rows, baseline = table[~is_baseline], table[is_baseline]
+    colours = dict(zip(rows.index.unique(colour), cycle(PALETTE)))
+    by_method = rows.groupby("method", sort=False)
+    figure, axes = panels(by_method.ngroups, sharex=True, sharey=True)
+    for ax, (name, part) in zip(axes, by_method, strict=True):
+        inks = part.index.get_level_values(colour).map(colours)
+        ax.scatter(part["rmse"], part["pearson"], s=16, c=list(inks), alpha=0.8, linewidths=0)
+        ax.plot(baseline["rmse"].to_numpy(), baseline["pearson"].to_numpy(), "x", color=GREY)
+        ax.set_title(method_title(name))
+    figure.supxlabel(TITLES["rmse"], fontsize="medium")
+    figure.supylabel(TITLES["pearson"], fontsize="medium")
+    legend_above(figure, colours)
     return figure
 
 
