@@ -1,0 +1,74 @@
+"""What the imaging counts hold, and how far nuclei and constant guesses agree with them."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from deconbook.experiments.scoring import TITLES, accuracy_by_type, with_intervals
+from deconbook.experiments.truth import Truth
+
+_GRADES = ("High", "OK", "Low")
+_PAPER_MEDIANS = {"Astro": 0.09, "Endo": 0.04, "Excit": 0.23, "Inhib": 0.11, "Micro": 0.03, "OligoOPC": 0.12}
+
+
+def section_counts(measured: pd.DataFrame) -> pd.DataFrame:
+    """Count each panel's sections by confidence, and give the median number of cells in those that are kept."""
+    sections = measured.groupby(["panel", "confidence", "section"], observed=True)["cells"].sum(min_count=1)
+    table = sections.groupby(["panel", "confidence"], observed=True).size().unstack(fill_value=0)
+    table = table[[grade for grade in _GRADES if grade in table] + [name for name in table if name not in _GRADES]]
+    kept = sections.drop("Low", level="confidence", errors="ignore").groupby("panel", observed=True)
+    return table.assign(**{"Median cells, without Low": kept.median()})
+
+
+def panel_shares(measured: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Give blocks × cell types for each panel, with ``Other`` last and without the sections of low confidence."""
+    tables = {}
+    for panel, rows in measured[measured["confidence"] != "Low"].groupby("panel", observed=True):
+        table = rows.pivot_table("proportion", "block", "cell_type", observed=True).fillna(0)
+        tables[str(panel)] = table[sorted(table.columns, key=lambda name: name == "Other")]
+    return tables
+
+
+def with_nuclei(truth: Truth, nuclei: pd.DataFrame) -> Truth:
+    """Keep the imaged blocks whose nuclei were also sequenced."""
+    return truth.on_samples(nuclei.dropna().index)
+
+
+def nuclei_agreement(truth: Truth, nuclei: pd.DataFrame, *, draws: int = 500, seed: int = 0) -> pd.DataFrame:
+    """Score the shares of sequenced nuclei against the images, one row of `accuracy_table` per cell type.
+
+    The columns ``blocks``, ``imaged`` and ``nuclei`` hold the number of blocks with both, and the two means in them.
+    """
+    truth = with_nuclei(truth, nuclei)
+    table = accuracy_by_type({"nuclei": nuclei}, truth, draws=draws, seed=seed).xs("nuclei", level=1)
+    imaged = truth.proportions
+    return table.assign(blocks=imaged.count(), imaged=imaged.mean(), nuclei=truth.align(nuclei)[imaged.notna()].mean())
+
+
+def constant_guesses(truth: Truth, nuclei: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Give further estimates that use no bulk data.
+
+    They are the mean nuclei of the imaged blocks alone, equal shares, and for each block the mean image of the other
+    donors, where other donors cover every type.
+    """
+    known = truth.proportions
+    donors = known.index.to_series() if truth.donors is None else truth.donors.reindex(known.index)
+    guesses = {
+        "imaged blocks' nuclei": replace(truth, baseline=nuclei.reindex(known.index).mean()).guess,
+        "equal shares": pd.DataFrame(1 / len(known.columns), known.index, known.columns),
+    }
+    others = pd.DataFrame({block: known[donors != donor].mean() for block, donor in donors.items()}).T
+    return guesses | ({"other donors' images": others} if others.notna().all(axis=None) else {})
+
+
+def type_summary(imaged: pd.DataFrame) -> pd.DataFrame:
+    """Give each type's number of blocks and its median, lowest and highest share, beside the paper's median."""
+    columns = {"Blocks": imaged.count(), "Median": imaged.median(), "Lowest": imaged.min(), "Highest": imaged.max()}
+    return pd.DataFrame(columns | {"Paper's median": pd.Series(_PAPER_MEDIANS)}, imaged.columns)
+
+
+def agreement_table(agreement: pd.DataFrame) -> pd.DataFrame:
+    """Lay out the result of `nuclei_agreement` for display."""
+    titles = {"blocks": "Blocks", "imaged": "Mean imaged", "nuclei": "Mean in nuclei", "rmse": "RMSE"}
+    scores = with_intervals(agreement, ["pearson", "relative_rmse"]).rename(columns={TITLES["pearson"]: "r"})
+    return agreement[list(titles)].rename(columns=titles).join(scores)
