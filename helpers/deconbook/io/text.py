@@ -16,6 +16,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from deconbook.core.errors import InputError
 from deconbook.io.limits import LIMITS, check_size, existing, reading
 
@@ -59,6 +61,19 @@ def split_fields(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 def column_key(name: object) -> str:
     """Spell a column's name so that ``Cell type``, ``cell_type`` and ``cell.type`` are the same."""
     return re.sub(r"[\W_]", "", str(name).lower())
+
+
+def as_text(names: Any) -> list[str]:
+    """Give names as text: a missing one is empty, and the number 7.0 is ``7``."""
+    return [name.strip(_INVISIBLE) if isinstance(name, str) else _spelt(name) for name in names.tolist()]
+
+
+def _spelt(name: Any) -> str:
+    if isinstance(name, bytes):
+        return name.decode()
+    if pd.isna(name):
+        return ""
+    return str(int(name) if isinstance(name, float) and name.is_integer() else name)
 
 
 def filled_width(row: list[str]) -> int:

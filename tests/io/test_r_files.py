@@ -1,0 +1,64 @@
+"""Objects saved by R give what R wrote as plain tables. The fixtures come from r_objects/make_fixtures.R."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from deconbook.core.errors import InputError
+from deconbook.io.bulk import read_bulk
+from deconbook.io.r_experiments import read_experiment
+from deconbook.io.r_objects import R_SUFFIXES, read_r
+from deconbook.io.reference import read_reference
+
+
+@pytest.fixture
+def folder(fixtures):
+    return fixtures / "r_objects"
+
+
+@pytest.mark.parametrize("name", ["bulk.txt", "se.rds", "rse.rda", "eset.rds", "dgelist.rds", "frame.rds"])
+def test_bulk(name, folder, assert_same):
+    assert_same(read_bulk(folder / name).values, pd.read_csv(folder / "bulk.txt", sep="\t"))
+
+
+@pytest.mark.parametrize(
+    "name", ["sce.rds", "hdf5_sce", "hdf5_sce/se.rds", "seurat4.rds", "seurat5.rds", "seurat5_split.rds", "counts.csv"]
+)
+def test_single_cells(name, folder, assert_same):
+    counts = pd.read_csv(folder / "counts.csv", index_col=0).T
+    if "split" in name:
+        counts.iloc[12:, 1] = 0
+    reference = read_reference(folder / name, labels=folder / "cells.csv" if name == "counts.csv" else None)
+    assert_same(pd.DataFrame(reference.cells.matrix().toarray(), reference.labels.index, reference.genes), counts[:23])
+    assert reference.labels["cell_type"].tolist() == (["Astro", "Exc L2/3", "Célula"] * 8)[:23]
+    assert reference.labels["donor"].tolist() == ["007"] * 12 + ["NA"] * 11
+
+
+def test_annotation_of_rows_and_columns(folder):
+    experiment = read_experiment(folder / "rse.rda")
+    np.testing.assert_array_equal(experiment.observations["age"], [30, np.nan, 50])
+    assert experiment.assays["counts"].genes.loc["MBP"].to_dict() == {"Length": 1300, "Symbol": "MBP"}
+    assert read_bulk(folder / "dgelist.rds").gene_lengths["MBP"] == 1300
+    assert "Took 'rpkm'" in read_bulk(folder / "rse.rda", units="rpkm").notes[0]
+
+
+def test_several_objects(folder):
+    objects = read_r(folder / "several.RData")
+    assert objects["cycle"]["self"] is objects["cycle"]
+    assert objects["cycle"]["size"]["Astro"] == 1.5
+    with pytest.raises(InputError, match="'bulk', 'other'"):
+        read_bulk(folder / "several.RData")
+    assert (read_bulk(folder / "several.RData", layer="other").values == objects["bulk"] + 1).all(axis=None)
+
+
+def test_hdf5_counts_left_behind(folder, tmp_path):
+    with pytest.raises(InputError, match="assays.h5, which must be in the same folder"):
+        read_reference(shutil.copy(folder / "hdf5_sce" / "se.rds", tmp_path))
+
+
+def test_objects_from_older_bioconductor(beside_data):
+    files = {path.name: path for path in beside_data("data").rglob("*") if path.suffix.lower() in R_SUFFIXES}
+    assert read_bulk(files["SE.rda"]).values.shape == (21363, 40)
+    assert read_experiment(files["sce.test.rda"]).assays["counts"].values.shape == (500, 1000)
