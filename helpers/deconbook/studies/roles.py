@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import pandas as pd
 
 from deconbook.core.bulk import Bulk
-from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
+from deconbook.core.errors import NotApplicableError, unknown
 from deconbook.core.reference import Reference
 from deconbook.studies.downloads import fetch_file, is_cached
 from deconbook.studies.labels import BROADER, common_labels
@@ -184,8 +184,6 @@ class Study(Cohort):
 
     def fetch(self) -> list[Path]:
         """Download and verify whatever is not at hand, and give the paths of all its files."""
-        if absent := [file for file in self.files if isinstance(file, Path) and not file.exists()]:
-            raise InputError(f"The study '{self.name}' names files that do not exist: {listing(absent)}.")
         return [file if isinstance(file, Path) else fetch_file(file) for file in self.files]
 
     def _sources(self, name: str) -> set[str]:

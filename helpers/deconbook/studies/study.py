@@ -1,5 +1,6 @@
 """Find a study by its name or by its file."""
 
+from functools import partial
 from pathlib import Path
 
 from deconbook.core.errors import InputError, unknown
@@ -7,6 +8,7 @@ from deconbook.core.paths import DATA
 from deconbook.studies.demo.study import demo_study
 from deconbook.studies.public.study import public_study
 from deconbook.studies.roles import Study
+from deconbook.studies.study_file import read_study_file
 
 _IN_CODE = {"demo": demo_study, "public": public_study}
 
@@ -18,13 +20,16 @@ def study_names() -> list[str]:
 
 def load_study(name_or_path: str | Path) -> Study:
     """Open a built-in study or a study file. No data is read or downloaded until a role is used."""
-    if name_or_path in _IN_CODE:
-        return _IN_CODE[str(name_or_path)]()
-    path = DATA / "studies" / f"{name_or_path}.toml" if name_or_path in study_names() else Path(name_or_path)
-    if not path.expanduser().is_file():
-        raise InputError(
-            f"There is no study file '{name_or_path}'. {unknown('study', str(name_or_path), study_names())}"
-        )
-    from deconbook.studies.study_file import read_study_file
+    return _load(name_or_path, ())
 
-    return read_study_file(path.expanduser().resolve(), load_study)
+
+def _load(source: str | Path, named_by: tuple[Path, ...]) -> Study:
+    if source in _IN_CODE:
+        return _IN_CODE[str(source)]()
+    folder = named_by[-1].parent if named_by else Path()
+    path = DATA / "studies" / f"{source}.toml" if source in study_names() else folder / Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no study file '{path}'. {unknown('study', str(source), study_names())}")
+    if (path := path.resolve()) in named_by:
+        raise InputError(f"{path.name} takes its data from itself, through {named_by[-1].name}.")
+    return read_study_file(path, partial(_load, named_by=(*named_by, path)))

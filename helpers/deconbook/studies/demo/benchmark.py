@@ -88,7 +88,7 @@ def library_counts(table: pd.DataFrame) -> Bulk:
     nuclear, ribozero = CORTEX.genes[["nuclear", "ribozero"]].to_numpy().T
     effects = [
         ((table["library_type"] == "RiboZeroGold") - 0.5, ribozero),
-        (table["library_prep"].map({"Cyto": -0.2, "Total": 0, "Nuc": 0.2}), nuclear),
+        (table["library_prep"].map({"Cyto": -0.25, "Total": 0, "Nuc": 0.25}), nuclear),
         (table["library_prep"] != "Total", gene_effect(0.2, "fractionation kit")),
         (table["round"] == "2", gene_effect(0.04, "round")),
         (table.index.isin([POORLY_MAPPED, DEGRADED]), gene_effect(0.9, "degradation")),

@@ -66,7 +66,7 @@ class Tissue:
         sizes = [160 if name in self.types.index else 20 if name in self.subtypes else 80 for name in labels]
         marks = rng.permutation(np.repeat([*labels, ""], [*sizes, len(GENES) - sum(sizes)]))
         nuclear = rng.normal(0, 0.7, len(GENES)) + np.isin(biotype, ["ncRNA", "snoRNA"])
-        ribozero = rng.normal(0, 0.75, len(GENES)) + 0.25 * nuclear + 2 * (biotype == "snoRNA")
+        ribozero = rng.normal(0, 0.72, len(GENES)) + 0.25 * nuclear + 2 * (biotype == "snoRNA")
         return pd.DataFrame({"biotype": biotype, "marks": marks, "nuclear": nuclear, "ribozero": ribozero}, GENES)
 
     @cached_property
@@ -81,7 +81,7 @@ class Tissue:
             line = lineage(subtype, self.broader)
             drift = sum(gene_effect(0.35 if name in self.types.index else 0.25, self.name, name) for name in line)
             leak = strength * rng.uniform(0.5, 1.3, len(GENES))
-            rows.append(level + drift + np.where(np.isin(marks, line), 0.15 * strength, -leak))
+            rows.append(level + drift + np.where(np.isin(marks, line), 0.35 * strength, -0.8 * leak))
         return np.array(rows)
 
     def profiles(self, donor: str | None = None, bias: np.ndarray | float = 0.0) -> np.ndarray:

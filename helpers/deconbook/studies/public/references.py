@@ -82,7 +82,7 @@ def _allen_m1() -> Reference:
 
 
 def _allen_mtg() -> Reference:
-    return _signature(_per_million(r_object(_ALLEN_MTG)), "allen-mtg", "cpm")
+    return _signature(_per_million(r_object(_ALLEN_MTG)), "allen-mtg", "counts")
 
 
 def velmeshev_nuclei() -> Reference:
