@@ -11,7 +11,7 @@ _MODULES = {
     "InputError": "core.errors",
     "use_scheduler": "core.parallel",
     "read_bulk": "io.bulk",
-    "read_reference": "io.reference",
+    "read_reference": "studies.builtin",
     "find_markers": "markers.sets",
     "deconvolve": "methods.apply",
     "load_study": "studies.study",

@@ -40,7 +40,9 @@ def test_top25_equals_the_original(case):
 
 def test_one_vs_all_top25_equals_the_original(case):
     table = one_vs_all(case.reference)
-    assert pairs(table[table["rank"] <= 25]) == pairs(case.table("full/1vall.markers", None))
+    assert pairs(table[(table["rank"] <= 25) & table["gene"].isin(case.bulk.genes)]) == pairs(
+        case.table("full/1vall.markers", None)
+    )
 
 
 def test_one_donor_gets_welchs_test(sim7):

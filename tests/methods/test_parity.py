@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
+from sklearn.svm import NuSVR
 
 import deconbook as db
 
@@ -72,15 +74,23 @@ def test_bayesprism_on_cortex(cortex):
 
 @pytest.mark.parametrize(
     ("name", "gene_set", "result"),
-    [
-        ("sim7", "top25", "cibersort"),
-        ("sim7", "full", "cibersort"),
-        ("sim7", "full", "cibersort_qn"),
-        ("cortex", "top25", "cibersort"),
-    ],
+    [("sim7", "top25", "cibersort"), ("sim7", "full", "cibersort"), ("sim7", "full", "cibersort_qn")]
+    + [("cortex", "top25", "cibersort")],
 )
 def test_cibersort(request, name, gene_set, result):
     case = request.getfixturevalue(name)
     estimate = native(case, "cibersort", gene_set, quantiles=result.endswith("qn"))
-    assert gap(estimate.proportions, case.table(f"{gene_set}/{result}")) < 5e-3
-    assert np.allclose(estimate.fit["rmse"], case.table(f"{gene_set}/{result}.fit")["RMSE"], atol=5e-3)
+    theirs, their_rmse = case.table(f"{gene_set}/{result}"), case.table(f"{gene_set}/{result}.fit")["RMSE"]
+    assert np.allclose(estimate.fit["rmse"], their_rmse, atol=5e-3)
+    apart = theirs.index[(estimate.proportions - theirs).abs().max(axis=1) >= 5e-3]
+    assert len(apart) <= 2
+    # The original stops libsvm at 1e-3, which can also flip a tie between two ν. Where it is over the tolerance
+    # from ours, the same library must reach our answer when it is allowed to converge.
+    signature = estimate.details["signature"]
+    design = stats.zscore(signature.to_numpy(), axis=None, ddof=1)
+    for sample in apart:
+        response = stats.zscore(case.bulk.values.loc[signature.index, sample], ddof=1)
+        fits = [NuSVR(kernel="linear", nu=nu, tol=1e-6).fit(design, response).coef_[0] for nu in (0.25, 0.5, 0.75)]
+        candidates = [weights.clip(0) / weights.clip(0).sum() for weights in fits]
+        converged = min(candidates, key=lambda shares: np.linalg.norm(design @ shares - response))
+        assert np.allclose(estimate.proportions.loc[sample], converged, atol=1e-4)

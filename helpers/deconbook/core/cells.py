@@ -109,7 +109,7 @@ class Cells:
     def group_sums(self, groups: np.ndarray, count: int) -> np.ndarray:
         """Sum the cells of each of ``count`` groups, giving groups × genes."""
         sums = np.zeros((count, self.source.shape[1]))
-        task = partial(self._block_group_sums, self._spread(groups, -1))
+        task = partial(self._block_group_sums, self._spread(np.where(self.totals > 0, groups, -1), -1))
         for span, (present, part) in self._each_block(task, "Summing cells"):
             sums[present, span.genes] += part
         return sums.take(self.columns, axis=1)

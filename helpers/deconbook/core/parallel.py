@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
@@ -17,7 +17,7 @@ from deconbook.core.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_cluster: ContextVar[Executor | None] = ContextVar("cluster", default=None)
+_cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 
@@ -42,11 +42,15 @@ def use_scheduler(address: str | None) -> Iterator[None]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at '{address}'.") from error
     with client:
-        token = _cluster.set(client.get_executor(pure=False))
+        token = _cluster.set(client)
         try:
             yield
         finally:
             _cluster.reset(token)
+
+
+def _itself(item: Item) -> Item:
+    return item
 
 
 def _as_task(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
@@ -73,14 +77,17 @@ def parallel_map(
     calls: list[tuple[Any, ...]] = [(item,) for item in items]
     if seed is not None:
         calls = [(*call, rng) for call, rng in zip(calls, np.random.default_rng(seed).spawn(len(calls)), strict=True)]
-    if _inside_task.get() or len(calls) < 2:
+    if _inside_task.get():
         yield from (function(*call) for call in calls)
         return
     with ExitStack() as stack:
-        executor = _cluster.get()
-        if executor is None:
+        client = _cluster.get()
+        if client is None or len(calls) < 2:
             stack.enter_context(threadpool_limits(1))
-            executor = ThreadPoolExecutor(worker_count())
+            executor, task = ThreadPoolExecutor(worker_count()), function
             stack.callback(executor.shutdown, cancel_futures=True)
-        results = executor.map(partial(_as_task, function), calls)
+        else:
+            # The function may hold a whole atlas. As a task of its own it travels once, and outlives a worker.
+            executor, task = client.get_executor(pure=False), client.submit(partial(_itself, function), pure=False)
+        results = executor.map(_as_task, [task] * len(calls), calls)
         yield from tqdm(results, progress, len(calls), leave=False, delay=1, disable=None if progress else True)

@@ -30,6 +30,7 @@ def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05)
 
     $$S = \arg\min_{S \ge 0} \|S F^* - M^*_\mathrm{adjusted}\|^2.$$
 
+    The bulk itself is then fitted unadjusted, a point that the description leaves open.
     B-mode instead aligns the bulk with its own reconstruction $SF$, and solves again.
 
     Parameters
@@ -54,7 +55,7 @@ def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05)
         usual = np.array([len(own) for own in members]) / len(reference.type_codes)
         numbers = _random_compositions(usual, rng)
         draws = [np.concatenate([rng.choice(*pair) for pair in zip(members, row, strict=True)]) for row in numbers]
-        bulk, artificial = _aligned(bulk, _mix(reference, draws).T)
+        _, artificial = _aligned(bulk, _mix(reference, draws).T)
         signature = nnls(numbers / _CELLS_PER_MIXTURE, artificial)
     table = pd.DataFrame(signature[kept], problem.genes[kept], reference.cell_types)
     proportions, fit = support_vector_fit(table, pd.DataFrame(bulk[kept], columns=problem.bulk.samples))

@@ -1,0 +1,49 @@
+"""Streamed sums against the same sums on a dense matrix, however the blocks are cut."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import deconbook as db
+from deconbook.core import sources
+
+
+@given(st.integers(0, 1000), st.sampled_from([7, 100, 10**6]), st.sampled_from([1.0, 0.37, 20.0]))
+def test_sums_equal_the_dense_ones(seed, block_entries, scale):
+    rng = np.random.default_rng(seed)
+    counts, names = scale * rng.poisson(1.5, (40, 12)), rng.integers(9, size=12).astype(str)
+    labels = pd.DataFrame({"cell_type": rng.choice(list("abc"), 40), "donor": rng.choice(list("xy"), 40)})
+    chosen = rng.permutation(40)[:30]
+    dense = pd.DataFrame(counts).T.groupby(names, sort=False).sum().T.iloc[chosen]
+    types, totals, weights = labels["cell_type"].iloc[chosen], dense.sum(axis=1), rng.random((2, 30))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sources, "BLOCK_ENTRIES", block_entries)
+        reference = db.Reference.from_cells(counts, names, labels).on_cells(chosen)
+        assert np.allclose(reference.cells.matrix().toarray(), dense)
+        assert np.allclose(reference.cells.weighted_sums(sparse.csr_array(weights)), weights @ dense)
+        assert list(reference.cells.detected()) == list((dense > 0).sum(axis=1))
+        assert np.allclose(reference.profiles.T, dense.groupby(types).mean())
+        moments = reference.moments
+    terms = {
+        "detected": dense > 0,
+        "log_normalised": np.log2(dense.div(totals / totals.mean(), axis=0) + 1),
+        "squares": dense**2,
+        "log_count": np.log2(dense + 0.1) * (dense > 0),
+        "log_count_squares": np.log2(dense + 0.1) ** 2 * (dense > 0),
+        "share": dense.div(totals, axis=0),
+    }
+    for name, values in terms.items():
+        assert np.allclose(getattr(moments, name).T, values.groupby(types).sum()), name
+
+
+@pytest.mark.parametrize(("value", "cause"), [(-1, "negative"), (np.nan, "missing"), (np.inf, "infinite")])
+@pytest.mark.parametrize("sums", ["pseudobulk", "moments"])
+def test_impossible_counts_are_refused(value, cause, sums):
+    reference = db.Reference.from_cells(
+        np.array([[value, 9.0], [1, 2]]), ["g", "h"], pd.DataFrame({"cell_type": ["a", "b"]})
+    )
+    with pytest.raises(db.InputError, match=cause):
+        getattr(reference, sums)
