@@ -1,0 +1,35 @@
+# Build with `deconbook build`, which executes the chapters and writes the generated pages before Jupyter Book runs.
+title: deconbook
+author: the deconbook contributors
+only_build_toc_files: true
+
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [colon_fence, deflist, dollarmath]
+
+bibtex_bibfiles: [book/references.bib]
+
+html:
+  favicon: book/static/favicon.svg
+
+sphinx:
+  extra_extensions: [deconbook.runner.formulas]
+  recursive_update: true
+  config:
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    html_copy_source: false
+    html_css_files: [page.css, book.css]
+    html_show_copyright: false
+    html_static_path: [book/static]
+    html_theme_options:
+      navbar_persistent: []
+      use_download_button: false
+    myst_heading_anchors: 3
+    nb_code_prompt_hide: Hide code
+    nb_code_prompt_show: Show code
+    smartquotes: false
+    # Each chapter lists the works that it cites, and the bibliography lists them all.
+    suppress_warnings: [bibtex.duplicate_citation, bibtex.duplicate_label, myst.domains]

@@ -15,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 from PIL import Image
 
 _GLUE_PREFIX = "application/papermill.record/"
+_HEADINGS = {"cell_type": "cell type"}
 _DOTS_PER_INCH, _PIXELS_PER_INCH = 160, 112
 
 
@@ -41,13 +42,20 @@ def glue(**values: Any) -> None:
         display({f"{_GLUE_PREFIX}text/plain": repr(as_text(value))}, raw=True, metadata=metadata)
 
 
-def _show(plain: str, html: str, **metadata: Any) -> None:
-    display({"text/plain": plain, "text/html": html}, raw=True, metadata=metadata)
+def _show(plain: str, html: str) -> None:
+    display({"text/plain": plain, "text/html": html}, raw=True)
+
+
+def note_output(text: str, kind: str) -> dict[str, dict[str, str]]:
+    """Give the ``data`` and ``metadata`` of the output that `show_note` makes."""
+    html = f'<p class="page-note {kind}">{escape(text)}</p>'
+    return {"data": {"text/plain": text, "text/html": html}, "metadata": {"deconbook": kind}}
 
 
 def show_note(text: str, *, kind: str = "note") -> None:
     """Show a sentence in a box. ``kind`` is ``note``, ``simulated`` or ``skipped``."""
-    _show(text, f'<p class="page-note {kind}">{escape(text)}</p>', deconbook=kind)
+    output = note_output(text, kind)
+    display(output["data"], raw=True, metadata=output["metadata"])
 
 
 def show_list(sentences: Iterable[str]) -> None:
@@ -68,7 +76,7 @@ def show_table(
     index: bool = True,
     rows: int = 40,
 ) -> None:
-    """Show a table as rounded text that is the same under every version of pandas.
+    """Show a table as rounded text that is the same under every version of pandas, or nothing if it is empty.
 
     Parameters
     ----------
@@ -80,6 +88,8 @@ def show_table(
         The most rows shown; the caption counts the rest.
     """
     frame = pd.DataFrame(table)
+    if frame.empty:
+        return
     if len(frame) > rows:
         caption = f"{caption} The first {rows} of {len(frame):,} rows are shown.".strip()
     frame = frame.head(rows)
@@ -89,7 +99,9 @@ def show_table(
     for name, values in columns:
         places = decimals if isinstance(decimals, int) else decimals.get(name, 2)
         parts = name if isinstance(name, tuple) else () if name is None else (name,)
-        cells.append([" ".join(map(str, parts)).strip(), *(as_text(value, places) for value in values)])
+        cells.append(
+            [_HEADINGS.get(name, " ".join(map(str, parts)).strip()), *(as_text(value, places) for value in values)]
+        )
         sides.append("number" if pd.api.types.is_numeric_dtype(values) else "text")
     lines = list(zip(*cells, strict=True))
     widths = [max(map(len, column)) for column in cells]

@@ -1,6 +1,7 @@
 """Set a chapter up, and pass over the cells that its study cannot carry."""
 
 import re
+import warnings
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
@@ -76,6 +77,16 @@ def _describe(study: Study, subject: str) -> None:
         show_note(f"{subject} shows real data, the study '{study.name}'. {study.description}")
 
 
+def local_study(name: str) -> Study:
+    """Load a study, and refuse it if it would have to be downloaded."""
+    study = load_study(name)
+    if not study.at_hand():
+        raise InputError(
+            f"Files of the study '{name}' are not here. Get them, or see which, with: deconbook fetch {name}"
+        )
+    return study
+
+
 def open_page(study: str, *roles: str) -> Page:
     """Load a chapter's study, set the figure style, and say which data the page shows.
 
@@ -86,9 +97,9 @@ def open_page(study: str, *roles: str) -> Page:
     *roles
         What the whole chapter needs. If the study lacks one, the page says so and its later cells are skipped.
     """
-    page = Page(load_study(study))
-    if not page.study.at_hand():
-        raise InputError(f"The files of the study '{study}' are not here. Get them with: deconbook fetch {study}")
+    # Libraries ask for widget progress bars on import, which a page does not use.
+    warnings.filterwarnings("ignore", "IProgress not found")
+    page = Page(local_study(study))
     use_style()
     if shell := get_ipython():
         others = [step for step in shell.input_transformers_post if not isinstance(step, Page)]

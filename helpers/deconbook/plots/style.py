@@ -5,7 +5,6 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
-import matplotlib as mpl
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -62,7 +61,7 @@ def use_style() -> None:
             "axes.titlesize": 10,
             "axes.spines.top": False,
             "axes.spines.right": False,
-            "axes.prop_cycle": mpl.cycler(color=PALETTE),
+            "axes.prop_cycle": plt.cycler(color=PALETTE),
             "axes.axisbelow": True,
             "legend.frameon": False,
             "legend.handlelength": 1.0,
@@ -77,11 +76,11 @@ def use_style() -> None:
 def _colours(names: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
     """Give known names their colour and the others one picked by name, passing over colours already in use."""
     names = list(dict.fromkeys(names))
-    chosen: dict[str, str] = {}
-    for name in sorted(names, key=lambda name: (name not in known, str(name))):
+    owners = {known[name]: name for name in sorted(names, key=str, reverse=True) if name in known}
+    chosen = {name: colour for colour, name in owners.items()}
+    for name in sorted(set(names) - set(chosen), key=str):
         start = zlib.crc32(str(name).encode()) % len(PALETTE)
-        wishes = [known.get(name, PALETTE[start]), *PALETTE[start:], *PALETTE[:start]]
-        chosen[name] = min(wishes, key=list(chosen.values()).count)
+        chosen[name] = min(PALETTE[start:] + PALETTE[:start], key=list(chosen.values()).count)
     return {name: chosen[name] for name in names}
 
 

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from deconbook.core.errors import InputError, unknown
+from deconbook.core.errors import unknown
 from deconbook.core.paths import NOTEBOOKS
-
-_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+from deconbook.runner.parameters import convert
 
 
 def chapter_names() -> list[str]:
@@ -37,38 +36,25 @@ def chapter_parameters() -> dict[str, dict[str, Any]]:
     return {name: default_parameters(name) for name in chapter_names()}
 
 
-def _converted(text: str, default: Any) -> Any:
-    if isinstance(default, list | tuple):
-        items = [item.strip(" '\"") for item in text.strip("[]() ").split(",") if item.strip()]
-        return [_converted(item, default[0] if default else "") for item in items]
-    if isinstance(default, bool):
-        return _TRUTH[text.lower()]
-    return type(default)(text) if isinstance(default, int | float) else text
-
-
 def typed_parameters(name: str, parameters: Mapping[str, str]) -> dict[str, Any]:
-    """Convert text to the type of each parameter's default. A list is written with commas."""
-    defaults, typed = default_parameters(name), {}
-    for key, text in parameters.items():
+    """Convert text to the type of each parameter's default, and refuse a parameter that the chapter lacks."""
+    defaults = default_parameters(name)
+    for key in parameters:
         if key not in defaults:
             raise unknown(f"{name} parameter", key, defaults)
-        try:
-            typed[key] = _converted(text, defaults[key])
-        except (KeyError, ValueError):
-            raise InputError(f"The parameter {key} takes a value like {defaults[key]!r}, not '{text}'.") from None
-    return typed
+    return {key: convert(key, text, defaults[key]) for key, text in parameters.items()}
 
 
 def run_chapter(name: str, parameters: Mapping[str, str], out: Path) -> None:
     """Rerun a chapter with these parameters, and write ``NAME.ipynb`` and a self-contained ``NAME.html`` in ``out``."""
     import nbformat
 
-    from deconbook.runner.execution import execute
+    from deconbook.runner.execution import execute, read_chapter
     from deconbook.runner.outputs import staged
     from deconbook.runner.standalone import render
 
     typed = typed_parameters(name, parameters)
     with staged(out) as folder:
-        notebook = execute(chapter_path(name), typed)
+        notebook = execute(read_chapter(name), typed)
         nbformat.write(notebook, folder / f"{name}.ipynb")
         (folder / f"{name}.html").write_text(render(notebook), encoding="utf-8")

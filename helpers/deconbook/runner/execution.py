@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from pathlib import Path
+from copy import deepcopy
 from typing import Any
 
 import nbformat
@@ -13,6 +13,7 @@ from nbformat import NotebookNode
 from traitlets import default
 
 from deconbook.core import errors
+from deconbook.runner.chapters import chapter_path
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
@@ -31,12 +32,17 @@ class _Kernels(AsyncKernelManager):
         return _ThisInterpreter()
 
 
-def execute(path: Path, parameters: Mapping[str, Any]) -> NotebookNode:
+def read_chapter(name: str) -> NotebookNode:
+    """Read a chapter's notebook, with its stored outputs."""
+    return nbformat.read(chapter_path(name), as_version=4)
+
+
+def execute(notebook: NotebookNode, parameters: Mapping[str, Any]) -> NotebookNode:
     """Run a notebook in the current folder, and give it back with its outputs and no paths or times.
 
     An `InputError` in a cell is raised here as one.
     """
-    notebook = nbformat.read(path, as_version=4)
+    notebook = deepcopy(notebook)
     notebook.metadata.kernelspec = nbformat.from_dict(_KERNEL)
     notebook.metadata.papermill = nbformat.from_dict({"parameters": {}, "environment_variables": {}})
     for cell in notebook.cells:
@@ -53,7 +59,7 @@ def execute(path: Path, parameters: Mapping[str, Any]) -> NotebookNode:
     except papermill.PapermillExecutionError as error:
         if error.ename in (errors.InputError.__name__, errors.NotApplicableError.__name__):
             raise errors.InputError(error.evalue) from None
-        raise RuntimeError(f"The notebook {path.name} failed.{error}") from None
+        raise RuntimeError(f"A notebook failed: {notebook.cells[0].source.splitlines()[0]}{error}") from None
     return _cleaned(notebook)
 
 

@@ -1,21 +1,31 @@
 """Write formulas as MathML, which browsers show with no script and no network. Also a Sphinx extension."""
 
+import re
 from typing import Any
 
 from docutils import nodes
 from latex2mathml.converter import convert
 
 
-def to_mathml(document: nodes.document) -> None:
-    """Replace every formula in a document."""
-    for node in list(document.findall(lambda node: isinstance(node, nodes.math | nodes.math_block))):
-        block = isinstance(node, nodes.math_block)
-        markup = convert(node.astext(), display="block" if block else "inline")
-        markup = f'<div class="formula">{markup}</div>' if block else markup
-        node.parent.replace(node, nodes.raw("", markup, format="html"))
+def _respelt(latex: str) -> str:
+    # latex2mathml does not know \arg, sets no space after \ln and its like, and shrinks \rVert under a power.
+    latex = re.sub(r"\\(arg|ln|log|exp)(?![a-zA-Z])", r"\\operatorname{\1}", latex)
+    return re.sub(r"\\[lr]Vert", r"\\|", latex)
+
+
+def mathml(formula: nodes.Element) -> str:
+    """Give the HTML of an inline or displayed formula."""
+    if isinstance(formula, nodes.math):
+        return convert(_respelt(formula.astext()))
+    return f'<div class="formula">{convert(_respelt(formula.astext()), display="block")}</div>'
+
+
+def _write(translator: Any, formula: nodes.Element) -> None:
+    translator.body.append(mathml(formula))
+    raise nodes.SkipNode
 
 
 def setup(app: Any) -> dict[str, bool]:
-    """Register with Sphinx."""
-    app.connect("doctree-read", lambda _, document: to_mathml(document), priority=100)
+    """Take the place of MathJax in Sphinx."""
+    app.add_html_math_renderer("mathml", (_write, None), (_write, None))
     return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -58,8 +58,18 @@ def _without_unknown_values(prose: str, known: set[str]) -> str:
     return re.sub(r"(```|:::)\{admonition\}.*\n(:\w+:.*\n)*\s*\1", "", "".join(kept))
 
 
+def _is_hidden(output: NotebookNode) -> bool:
+    return bool(output.get("metadata", {}).get("scrapbook", {}).get("mime_prefix"))
+
+
+def hidden_cell(outputs: list[NotebookNode]) -> NotebookNode:
+    """Make a cell that shows nothing, and holds glued outputs for the prose to paste."""
+    return new_code_cell(outputs=outputs, metadata={"tags": ["remove-cell"]})
+
+
 def _bare(outputs: list[NotebookNode]) -> NotebookNode:
-    cell = new_code_cell(outputs=outputs, metadata={"tags": ["remove-input"]})
+    # MyST-NB passes over a cell with no source.
+    cell = new_code_cell("pass", outputs=outputs, metadata={"tags": ["remove-input"]})
     if alt := outputs[0].get("metadata", {}).get("image/png", {}).get("alt"):
         cell.metadata["mystnb"] = {"image": {"alt": alt}}
     return cell
@@ -72,7 +82,9 @@ def arranged(notebook: NotebookNode, notice: NotebookNode | None = None) -> Note
     """
     notebook = deepcopy(notebook)
     title, *cells = _without_skipped(notebook)
-    top, body = [] if notice is None else [notice], []
+    top = [] if notice is None else [notice]
+    body: list[NotebookNode] = []
+    glued: list[NotebookNode] = []
     for cell in cells:
         if cell.cell_type != "code":
             body.append(cell)
@@ -80,14 +92,18 @@ def arranged(notebook: NotebookNode, notice: NotebookNode | None = None) -> Note
         outputs, cell.outputs = cell.outputs, []
         if not {"parameters", "injected-parameters"} & set(cell.metadata.get("tags", ())):
             cell.metadata["tags"] = ["hide-input"]
-        body.append(cell)
+        if body and body[-1].metadata.get("tags") == cell.metadata["tags"] == ["hide-input"]:
+            body[-1].source += f"\n\n{cell.source}"
+        else:
+            body.append(cell)
         if "open_page(" in cell.source:
             top = [output for output in outputs if _mark(output)] + top
             outputs = [output for output in outputs if not _mark(output)]
-        body += [_bare([output]) for output in outputs if output.get("name") != "stderr"]
+        glued += [output for output in outputs if _is_hidden(output)]
+        body += [_bare([output]) for output in outputs if output.get("name") != "stderr" and not _is_hidden(output)]
     opening = deepcopy(title)
     title.source, _, opening.source = title.source.partition("\n")
-    notebook.cells = [title, *([_bare(top)] if top else []), opening, *body]
+    notebook.cells = [title, *([_bare(top)] if top else []), opening, *body, hidden_cell(glued)]
     for position, cell in enumerate(notebook.cells):
         cell.id = f"cell-{position}"
     return notebook

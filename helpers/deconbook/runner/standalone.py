@@ -17,7 +17,7 @@ from pybtex.richtext import Text
 from pybtex.style.formatting.plain import Style
 
 from deconbook.core.paths import PROJECT
-from deconbook.runner.formulas import to_mathml
+from deconbook.runner.formulas import mathml
 from deconbook.runner.presentation import STYLE_SHEET, arranged, glued_outputs
 
 _BIBLIOGRAPHY = re.compile(r"(```|:::)\{bibliography\}.*?\1", re.DOTALL)
@@ -27,6 +27,7 @@ _SETTINGS = {
     "myst_dmath_double_inline": True,
     "myst_all_links_external": True,
     "doctitle_xform": False,
+    "initial_header_level": 1,
     "halt_level": 2,
     "line_length_limit": 10**9,
     "_disable_config": True,
@@ -50,7 +51,8 @@ def render(notebook: NotebookNode, *, code: bool = True) -> str:
             slots.append("".join(_code_cell(cell, code)))
     settings = _SETTINGS | {"warning_stream": StringIO()}
     document = publish_doctree("\n\n".join(source), parser=Parser(), settings_overrides=settings)
-    to_mathml(document)
+    for formula in [*document.findall(nodes.math), *document.findall(nodes.math_block)]:
+        formula.parent.replace(formula, nodes.raw("", mathml(formula), format="html"))
     for link in list(document.findall(nodes.reference)):
         if not link.get("refuri", "http").startswith("http"):
             link.replace_self(link.children)
@@ -65,7 +67,7 @@ def render(notebook: NotebookNode, *, code: bool = True) -> str:
 
 
 def _code_cell(cell: NotebookNode, code: bool) -> Iterator[str]:
-    if code and cell.source:
+    if code and not {"remove-input", "remove-cell"} & set(cell.metadata.tags):
         listing = f"<pre>{escape(cell.source)}</pre>"
         folded = "hide-input" in cell.metadata.tags
         yield f"<details><summary>Code</summary>{listing}</details>" if folded else listing
@@ -74,7 +76,8 @@ def _code_cell(cell: NotebookNode, code: bool) -> Iterator[str]:
         if "image/png" in data:
             about = output.metadata.get("image/png", {})
             size = f' width="{about["width"]}"' if "width" in about else ""
-            yield f'<img src="data:image/png;base64,{data["image/png"]}" alt="{escape(about.get("alt", "Figure"))}"{size}>'
+            alt = escape(about.get("alt", "Figure"))
+            yield f'<img src="data:image/png;base64,{data["image/png"]}" alt="{alt}"{size}>'
         elif "text/html" in data:
             yield data["text/html"]
         elif "text/plain" in data:
@@ -110,7 +113,7 @@ def _register_roles(glued: dict[str, NotebookNode], library: BibliographyData) -
         return [nodes.Text(texts[name](text))], []
 
     for name in texts:
-        roles.register_local_role(name, role)  # type: ignore[arg-type]
+        roles.register_local_role(name, role)
 
 
 def _author_and_year(library: BibliographyData, key: str) -> tuple[str, str]:

@@ -5,13 +5,12 @@ import sys
 import nbformat
 
 from deconbook.runner.chapters import chapter_path
-from deconbook.runner.execution import execute
+from deconbook.runner.execution import execute, read_chapter
 
 
 def store_outputs(name: str) -> None:
     """Execute a chapter with its default parameters, and save it in place."""
-    path = chapter_path(name)
-    nbformat.write(execute(path, {}), path)
+    nbformat.write(execute(read_chapter(name), {}), chapter_path(name))
 
 
 if __name__ == "__main__":

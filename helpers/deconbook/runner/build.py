@@ -1,0 +1,94 @@
+"""Build the book: execute what can be executed, stage the sources, and run Jupyter Book on them."""
+
+import shutil
+import subprocess
+import sys
+from argparse import ArgumentParser
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Semaphore
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell, new_output
+
+from deconbook.core.errors import InputError
+from deconbook.core.parallel import parallel_map
+from deconbook.core.paths import PROJECT
+from deconbook.plots.display import note_output
+from deconbook.plots.page import local_study
+from deconbook.runner.chapters import chapter_names, default_parameters
+from deconbook.runner.execution import execute, read_chapter
+from deconbook.runner.generated import generated_pages
+from deconbook.runner.outputs import staged
+from deconbook.runner.presentation import arranged, glued_outputs, hidden_cell
+from deconbook.studies.study import load_study
+
+_KERNELS_AT_ONCE = 2
+
+
+def absent_studies(name: str) -> list[str]:
+    """Name the studies that a chapter's stored run uses and whose files are not here."""
+    studies = {value for key, value in default_parameters(name).items() if key == "study" or key.endswith("_study")}
+    return sorted(study for study in studies if study and not load_study(study).at_hand())
+
+
+def build_book(study: str | None, out: Path, parser: ArgumentParser) -> None:
+    """Write the site into ``out``, and print what was done with each chapter. Nothing is downloaded.
+
+    Parameters
+    ----------
+    study
+        Run every chapter on this study. By default each runs on its own, or keeps its stored outputs
+        if that study's files are not here.
+    parser
+        The command line's, from which its reference page is written.
+    """
+    if study:
+        local_study(study)
+    with staged(out, "build") as site, TemporaryDirectory() as temporary:
+        source = Path(temporary)
+        _stage_pages(source, parser)
+        chapters = parallel_map(partial(_chapter, study, Semaphore(_KERNELS_AT_ONCE)), chapter_names())
+        for name, (notebook, done) in zip(chapter_names(), chapters, strict=True):
+            nbformat.write(notebook, source / "notebooks" / f"{name}.ipynb")
+            print(f"{name}: {done}", flush=True)
+        _run_jupyter_book(source)
+        shutil.copytree(source / "_build" / "html", site, dirs_exist_ok=True)
+
+
+def _chapter(study: str | None, kernels: Semaphore, name: str) -> tuple[NotebookNode, str]:
+    if not study and (absent := absent_studies(name)):
+        commands = "; ".join(f"deconbook fetch {study}" for study in absent)
+        done = f"rendered from stored outputs, because its data is not here. Get it with: {commands}"
+        notice = new_output("display_data", **note_output(f"This page was {done}", "skipped"))
+        return arranged(read_chapter(name), notice), done
+    try:
+        with kernels:
+            return arranged(execute(read_chapter(name), {"study": study} if study else {})), "executed"
+    except InputError as error:
+        raise InputError(f"In the chapter {name}: {error}") from None
+
+
+def _stage_pages(source: Path, parser: ArgumentParser) -> None:
+    shutil.copytree(PROJECT / "book", source / "book", copy_function=shutil.copyfile)
+    for name in ("_config.yml", "_toc.yml"):
+        shutil.copyfile(PROJECT / name, source / name)
+    for folder in ("notebooks", "book/methods"):
+        (source / folder).mkdir()
+    for name, text in generated_pages(parser).items():
+        (source / "book" / name).write_text(text, encoding="utf-8")
+    # The front page's advice rests on the stored leaderboard, whichever study this build runs on.
+    front, prose = read_chapter("leaderboard"), source / "book" / "index.md"
+    values = hidden_cell(list(glued_outputs(front).values()))
+    front.cells = [new_markdown_cell(prose.read_text(encoding="utf-8")), values]
+    nbformat.write(front, prose.with_suffix(".ipynb"))
+    prose.unlink()
+
+
+def _run_jupyter_book(source: Path) -> None:
+    command = [sys.executable, "-P", "-c", "from jupyter_book.cli.main import main; main()", "build", str(source)]
+    result = subprocess.run([*command, "-q", "-W", "--keep-going"], capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        raise RuntimeError(f"Jupyter Book failed, or warned:\n{result.stderr}")
