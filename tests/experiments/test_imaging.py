@@ -19,7 +19,7 @@ def public():
 
 
 def test_the_real_table_gives_the_papers_figures(public):
-    table = imaging.nuclei_agreement(imaging_truth(public), public.nuclei_proportions, draws=0)
+    table = imaging.nuclei_agreement(imaging_truth(public), imaging.sequenced_shares(public), draws=0)
     assert table.loc["Inhib", ["pearson", "relative_rmse"]].round(3).tolist() == [0.813, 0.242]
     assert round(table.loc["Endo", "pearson"], 3) == -0.414
     assert round(table.loc["OligoOPC", "relative_rmse"], 2) == 1.73
@@ -29,9 +29,9 @@ def test_the_real_table_gives_the_papers_figures(public):
 
 def test_a_constant_scores_as_well_as_the_published_winner(public):
     truth = imaging_truth(public)
-    scores = accuracy_table(imaging.constant_guesses(truth, public.nuclei_proportions), truth, draws=0)
+    scores = accuracy_table(imaging.constant_guesses(truth, imaging.sequenced_shares(public)), truth, draws=0)
     winner = published_table("accuracy").query("method == 'bisque' and gene_set == 'mean-ratio-top25'").iloc[0]
-    for guess in (BASELINE, "imaged blocks' nuclei"):
+    for guess in (BASELINE, "all blocks' nuclei"):
         assert scores.loc[guess, "pearson"] == pytest.approx(winner["pearson"], abs=0.02)
         assert scores.loc[guess, "rmse"] == pytest.approx(winner["rmse"], abs=0.01)
 
@@ -40,8 +40,8 @@ def test_only_blocks_with_both_measures_are_compared():
     imaged = pd.DataFrame({"A": [0.1, 0.2, 0.3, 0.9], "B": [np.nan, 0.4, 0.2, 0.1]}, list("wxyz"))
     nuclei = pd.DataFrame({"A": [0.2, 0.4, 0.6, 0.0], "B": [0.8, 0.6, 0.4, 1.0]}, list("wxyv"))
     table = imaging.nuclei_agreement(Truth(imaged), nuclei, draws=0)
-    expected = [[3, 0.2, 0.4, 1], [2, 0.3, 0.5, 1]]
-    np.testing.assert_allclose(table[["blocks", "imaged", "nuclei", "pearson"]], expected)
+    assert table.index.tolist() == ["A"]
+    np.testing.assert_allclose(table[["blocks", "imaged", "nuclei", "pearson"]], [[3, 0.2, 0.4, 1]])
 
 
 def test_a_block_is_guessed_without_its_own_donor():
@@ -57,3 +57,9 @@ def test_each_panels_kept_sections_sum_to_one():
     for panel, table in shares.items():
         assert len(table) == counts.loc[panel, ["High", "OK"]].sum() and table.columns[-1] == "Other"
         np.testing.assert_allclose(table.sum(axis=1), 1)
+
+
+def test_nuclei_are_pooled_to_the_imaged_types():
+    demo = db.load_study("demo")
+    pooled = demo.nuclei_proportions[["Oligo", "OPC"]].sum(axis=1)
+    np.testing.assert_allclose(imaging.sequenced_shares(demo)["OligoOPC"], pooled)

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import pandas as pd
 
+from deconbook.experiments.measured import imaged_proportions
 from deconbook.experiments.scoring import TITLES, accuracy_by_type, with_intervals
 from deconbook.experiments.truth import Truth
+from deconbook.studies.labels import pool
+from deconbook.studies.roles import Study
 
 _GRADES = ("High", "OK", "Low")
 _PAPER_MEDIANS = {"Astro": 0.09, "Endo": 0.04, "Excit": 0.23, "Inhib": 0.11, "Micro": 0.03, "OligoOPC": 0.12}
@@ -17,7 +20,7 @@ def section_counts(measured: pd.DataFrame) -> pd.DataFrame:
     table = sections.groupby(["panel", "confidence"], observed=True).size().unstack(fill_value=0)
     table = table[[grade for grade in _GRADES if grade in table] + [name for name in table if name not in _GRADES]]
     kept = sections.drop("Low", level="confidence", errors="ignore").groupby("panel", observed=True)
-    return table.assign(**{"Median cells, without Low": kept.median()})
+    return table.assign(**{"Median cells, without Low": kept.median()}).dropna(axis=1, how="all")
 
 
 def panel_shares(measured: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -29,9 +32,20 @@ def panel_shares(measured: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return tables
 
 
+def sequenced_shares(study: Study) -> pd.DataFrame:
+    """Give blocks × imaged types: the shares of sequenced nuclei, from their own table or else the imaging table."""
+    imaged = imaged_proportions(study.measured).columns
+    if study.has("nuclei_proportions"):
+        nuclei = pool(study.nuclei_proportions, study.common_labels(study.nuclei_proportions.columns, imaged))
+    else:
+        nuclei = study.measured.pivot_table("nuclei_proportion", "block", "cell_type")
+    return nuclei.reindex(columns=imaged).astype(float)
+
+
 def with_nuclei(truth: Truth, nuclei: pd.DataFrame) -> Truth:
-    """Keep the imaged blocks whose nuclei were also sequenced."""
-    return truth.on_samples(nuclei.dropna().index)
+    """Keep the imaged shares that the nuclei also give, in the cell types that have at least three such blocks."""
+    both = truth.proportions[nuclei.reindex_like(truth.proportions).notna()]
+    return replace(truth, proportions=both.dropna(axis=1, thresh=3).dropna(how="all"))
 
 
 def nuclei_agreement(truth: Truth, nuclei: pd.DataFrame, *, draws: int = 500, seed: int = 0) -> pd.DataFrame:
@@ -48,17 +62,17 @@ def nuclei_agreement(truth: Truth, nuclei: pd.DataFrame, *, draws: int = 500, se
 def constant_guesses(truth: Truth, nuclei: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Give further estimates that use no bulk data.
 
-    They are the mean nuclei of the imaged blocks alone, equal shares, and for each block the mean image of the other
-    donors, where other donors cover every type.
+    They are the mean nuclei of all blocks, equal shares, and for each block the mean image of the other donors.
+    Those that cannot be given for every cell type are left out.
     """
     known = truth.proportions
     donors = known.index.to_series() if truth.donors is None else truth.donors.reindex(known.index)
     guesses = {
-        "imaged blocks' nuclei": replace(truth, baseline=nuclei.reindex(known.index).mean()).guess,
+        "all blocks' nuclei": replace(truth, baseline=nuclei.mean()).guess,
         "equal shares": pd.DataFrame(1 / len(known.columns), known.index, known.columns),
+        "other donors' images": pd.DataFrame({block: known[donors != own].mean() for block, own in donors.items()}).T,
     }
-    others = pd.DataFrame({block: known[donors != donor].mean() for block, donor in donors.items()}).T
-    return guesses | ({"other donors' images": others} if others.notna().all(axis=None) else {})
+    return {name: guess for name, guess in guesses.items() if guess.notna().all(axis=None)}
 
 
 def type_summary(imaged: pd.DataFrame) -> pd.DataFrame:

@@ -70,7 +70,7 @@ def shared_by_strata(comparisons: Comparisons, rule: Rule) -> pd.DataFrame:
         for (higher, lower), genes in comparison.called(rule).items():
             found.setdefault(f"{higher} > {lower}", []).append(set(genes))
     rows = {name: (len(sets), len(set.union(*sets)), len(set.intersection(*sets))) for name, sets in found.items()}
-    return pd.DataFrame(rows, ["Strata", "DQGs in any", "DQGs in all"]).T
+    return pd.DataFrame(rows, ["Comparisons", "DQGs in any", "DQGs in all"]).T
 
 
 def biotype_percentages(lists: Mapping[str, pd.Index], biotypes: pd.Series) -> pd.DataFrame:

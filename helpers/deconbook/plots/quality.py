@@ -1,6 +1,7 @@
 """Figures on the quality and the grouping of samples and cells."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -90,8 +91,8 @@ def _plot_groups(points: pd.DataFrame, labels: pd.DataFrame) -> Figure:
         if len(inks) <= _MOST_IN_LEGEND:
             handles = [ax.scatter([], [], s=25, color=ink, label=short(group, 14)) for group, ink in inks.items()]
             across = 2 if max(map(len, inks)) > 6 else 3
-            options = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "fontsize": 9, "borderaxespad": 0}
-            ax.legend(handles=handles, title=title, ncols=across, **options)
+            options: dict[str, Any] = {"bbox_to_anchor": (0.5, 1), "fontsize": 9, "borderaxespad": 0}
+            ax.legend(handles=handles, title=title, ncols=across, loc="lower center", **options)
         else:
             ax.set_title(f"{title} ({len(inks)} groups)")
     figure.supxlabel(points.columns[0], fontsize="medium")

@@ -23,11 +23,10 @@ def plot_volcanoes(comparisons: Comparisons, rule: Rule) -> Figure:
         ax.plot(change, height, "o", color="#cccccc", markersize=1.5, mew=0)
         for (higher, _), genes in comparison.called(rule).items():
             ax.plot(change[genes], height[genes], "o", color=colours[higher], markersize=1.5, mew=0)
-        dotted = {"color": GREY, "linestyle": ":", "linewidth": 0.8}
         for side in (-1, 1):
-            ax.axvline(side * rule.log_fold_change, **dotted)
+            ax.axvline(side * rule.log_fold_change, color=GREY, linestyle=":", linewidth=0.8)
         if (significant := table["fdr"] < rule.fdr).any():
-            ax.axhline(height[significant].min(), **dotted)
+            ax.axhline(height[significant].min(), color=GREY, linestyle=":", linewidth=0.8)
         ax.set_title(f"{short(comparison.within)}\n{short(comparison.group, 12)} / {short(comparison.baseline, 12)}")
     figure.supxlabel("log₂ fold change", fontsize="medium")
     figure.supylabel("−log₁₀ p", fontsize="medium")
