@@ -9,16 +9,17 @@ from deconbook.core.errors import NotApplicableError, listing, unknown
 from deconbook.core.estimate import Estimate
 from deconbook.io.r_objects import read_r
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.unreferenced import comparable_values, on_symbols
+from deconbook.methods.bulk_views import comparable_values, on_symbols
 from deconbook.stats.ranks import unit_rows
 from deconbook.studies.downloads import fetch_file
 
+DATA_FILE = "hagenaue/BrainInABlender/data/CellTypeSpecificGenes_Master3.rda"
 _SYMBOL_COLUMNS = {"human": "GeneSymbol_Human", "mouse": "GeneSymbol_Mouse"}
 
 
 @cache
 def _marker_lists(species: str) -> pd.DataFrame:
-    (table,) = read_r(fetch_file("hagenaue/BrainInABlender/data/CellTypeSpecificGenes_Master3.rda")).values()
+    (table,) = read_r(fetch_file(DATA_FILE)).values()
     table = table.loc[table["Citation"] != "Doyle_Cell_2008", [_SYMBOL_COLUMNS[species], "CellType_Primary", "Tag"]]
     table = table.dropna().astype(str).set_axis(["gene", "cell_type", "list"], axis=1)
     return table[table.groupby("gene")["cell_type"].transform("nunique") == 1]
@@ -46,7 +47,7 @@ def blender(problem: Problem, *, species: str = "human") -> Estimate:
     if species not in _SYMBOL_COLUMNS:
         raise unknown("species", species, _SYMBOL_COLUMNS)
     listed = _marker_lists(species)
-    values = on_symbols(comparable_values(problem.bulk), pd.Index(listed["gene"].unique()))
+    values = on_symbols(comparable_values(problem.bulk), problem.bulk.other_ids, pd.Index(listed["gene"].unique()))
     z = _z_scores(_z_scores(values).groupby(level=0).mean())
     markers = listed[listed["gene"].isin(z.index)]
     if markers.empty:

@@ -5,6 +5,7 @@ import pandas as pd
 from deconbook.core.errors import NotApplicableError, listing
 from deconbook.core.estimate import Estimate
 from deconbook.methods.record import Method, Problem
+from deconbook.methods.bulk_views import shared_cpm
 from deconbook.stats.least_squares import simplex_least_squares
 
 
@@ -29,7 +30,7 @@ def deconrnaseq(problem: Problem, *, scale: bool = True) -> Estimate:
         The scaling is never undone, so even a mixture without noise is not recovered exactly.
     """
     signature = problem.reference.signature(problem.shared_genes).loc[problem.genes]
-    bulk = problem.bulk.cpm(problem.shared_genes).loc[problem.genes]
+    bulk = shared_cpm(problem, problem.genes)
     if scale:
         signature, bulk = _standardised(signature), _standardised(bulk)
     return Estimate(problem.table(simplex_least_squares(signature.to_numpy(), bulk.to_numpy().T)), "rna")

@@ -7,6 +7,7 @@ from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate, shares
 from deconbook.markers.lead import marker_leads
 from deconbook.methods.record import Method, Problem
+from deconbook.methods.bulk_views import shared_cpm
 
 _OFFSET = 0.5
 
@@ -59,8 +60,8 @@ def dtangle(problem: Problem, *, gamma: float = 0.9433902) -> Estimate:
     genes = pd.Index(markers["gene"])
     membership = np.eye(signature.shape[1])[signature.columns.get_indexer(markers["cell_type"])]
     membership /= membership.sum(axis=0)
-    bulk = np.log2(problem.bulk.cpm(problem.shared_genes).loc[genes].to_numpy() + _OFFSET)
-    pure = (np.log2(signature.loc[genes].to_numpy() + _OFFSET) * membership).sum(axis=0)
+    bulk = np.log2(shared_cpm(problem, genes).to_numpy() + _OFFSET)
+    pure = (np.log2(signature.to_numpy()[signature.index.get_indexer(genes)] + _OFFSET) * membership).sum(axis=0)
     exponents = (bulk.T @ membership - pure) / gamma
     amounts = problem.table(np.exp2(exponents - exponents.max(axis=1, keepdims=True)))
     return Estimate(shares(amounts), "rna", notes=notes, details={"markers": markers})

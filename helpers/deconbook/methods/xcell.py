@@ -11,11 +11,12 @@ from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.io.r_objects import read_r
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.unreferenced import on_symbols
+from deconbook.methods.bulk_views import on_symbols
 from deconbook.stats.least_squares import nnls
 from deconbook.stats.ranks import twice_ranks
 from deconbook.studies.downloads import fetch_file
 
+DATA_FILE = "dviraran/xCell/data/xCell.data.rda"
 _FEWEST_GENES = 5000
 _SAMPLES_PER_BLOCK = 256
 
@@ -32,7 +33,7 @@ class _Tables:
 @cache
 def _tables() -> _Tables:
     """Read xCell's own data, which is under the GPL and so is downloaded, not shipped."""
-    data = read_r(fetch_file("dviraran/xCell/data/xCell.data.rda"))["xCell.data"]
+    data = read_r(fetch_file(DATA_FILE))["xCell.data"]
     genes = pd.Index(data["genes"]).unique()
     sets = [entry.slots for entry in data["signatures"]]
     members = sparse.csc_array(np.array([genes.isin(entry["geneIds"]) for entry in sets]), dtype=float)
@@ -64,7 +65,8 @@ def xcell(problem: Problem) -> Estimate:
     The only types specific to the brain are ``Neurons`` and ``Astrocytes``. The reference is not used.
     """
     tables = _tables()
-    values = on_symbols(problem.bulk.values, tables.genes).groupby(level=0, sort=False).sum()
+    values = on_symbols(problem.bulk.values, problem.bulk.other_ids, tables.genes)
+    values = values.groupby(level=0, sort=False).sum()
     if len(values) < _FEWEST_GENES:
         raise NotApplicableError(
             f"xCell needs {_FEWEST_GENES:,} of its {len(tables.genes):,} human genes, "

@@ -10,7 +10,7 @@ from deconbook.methods.coex.modules import eigengenes, merge, reassign, trim
 from deconbook.methods.coex.network import choose_power, overlap_distances, power_table, similarities
 from deconbook.methods.coex.tree import cut_tree
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.unreferenced import comparable_values, most_expressed
+from deconbook.methods.bulk_views import comparable_values, most_expressed
 
 
 def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_module: int = 150) -> Estimate:
@@ -55,7 +55,7 @@ def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_modu
     labels = merge(values, trim(values, branches, smallest_module))
     if not labels.any():
         raise NotApplicableError(
-            f"Coex found no module of {smallest_module} co-expressed genes in {problem.bulk.name}."
+            f"Coex found no module of {smallest_module} or more genes in {problem.bulk.name}."
         )
     found = np.unique(labels)
     scores = pd.DataFrame(eigengenes(values, labels, found).T, logs.columns, found)

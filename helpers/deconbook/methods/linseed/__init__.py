@@ -9,7 +9,7 @@ from deconbook.core.reference import Reference
 from deconbook.methods.linseed.collinearity import collinear_genes
 from deconbook.methods.linseed.corners import count_types, find_corners, reconstruct
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.unreferenced import comparable_values, most_expressed
+from deconbook.methods.bulk_views import comparable_values, most_expressed
 from deconbook.stats.ranks import unit_rows
 
 _LEAST_RESEMBLANCE = 0.5
@@ -50,7 +50,8 @@ def linseed(problem: Problem, *, types: int = 0, genes: int = 10_000) -> Estimat
     Parameters
     ----------
     types
-        The number of components. With 0 it is read from where the singular values level off.
+        The number of components. With 0 it is read from where the singular values level off,
+        and lowered until every component has a share.
     genes
         How many of the most expressed genes to consider.
     """
@@ -73,6 +74,9 @@ def linseed(problem: Problem, *, types: int = 0, genes: int = 10_000) -> Estimat
     if spectrum[count - 1] < 1e-7 * spectrum[0]:
         raise NotApplicableError(f"The genes that Linseed kept span fewer than {count} components.")
     amounts, loadings = reconstruct(points, find_corners(points, count, problem.seed))
+    while not types and count > 2 and not amounts.any(axis=0).all():
+        count -= 1
+        amounts, loadings = reconstruct(points, find_corners(points, count, problem.seed))
     order = np.argsort(-amounts.mean(axis=0))
     names = [f"component {number}" for number in range(1, count + 1)]
     proportions = shares(pd.DataFrame(amounts[:, order], samples, names))
