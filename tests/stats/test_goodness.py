@@ -35,6 +35,12 @@ def test_true_proportions_fit_better_than_even_ones(sim7):
     assert (fits["true"]["r"] > fits["even"]["r"]).all()
 
 
+def test_per_million_takes_counts(sim7):
+    signature, truth = sim7.reference.signature(), sim7.table("truth")
+    fits = goodness_of_fits(sim7.bulk.values, 3 * signature, {"true": truth}, measures=("r",), per_million=True)
+    pd.testing.assert_frame_equal(fits["true"], goodness_of_fit(sim7.bulk.cpm(), signature, truth)[["r"]])
+
+
 def test_refuses_a_type_that_the_signature_lacks(sim7):
     with pytest.raises(db.InputError, match="no profile for 'Astro'"):
         goodness_of_fit(sim7.bulk.values, sim7.reference.signature().drop(columns="Astro"), sim7.table("truth"))

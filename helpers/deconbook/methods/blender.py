@@ -8,8 +8,8 @@ import pandas as pd
 from deconbook.core.errors import NotApplicableError, listing, unknown
 from deconbook.core.estimate import Estimate
 from deconbook.io.r_objects import read_r
-from deconbook.methods.record import Method, Problem
 from deconbook.methods.bulk_views import comparable_values, on_symbols
+from deconbook.methods.record import Method, Problem
 from deconbook.stats.ranks import unit_rows
 from deconbook.studies.downloads import fetch_file
 

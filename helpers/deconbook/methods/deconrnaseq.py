@@ -4,8 +4,8 @@ import pandas as pd
 
 from deconbook.core.errors import NotApplicableError, listing
 from deconbook.core.estimate import Estimate
-from deconbook.methods.record import Method, Problem
 from deconbook.methods.bulk_views import shared_cpm
+from deconbook.methods.record import Method, Problem
 from deconbook.stats.least_squares import simplex_least_squares
 
 

@@ -6,8 +6,8 @@ import pandas as pd
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate, shares
 from deconbook.markers.lead import marker_leads
-from deconbook.methods.record import Method, Problem
 from deconbook.methods.bulk_views import shared_cpm
+from deconbook.methods.record import Method, Problem
 
 _OFFSET = 0.5
 

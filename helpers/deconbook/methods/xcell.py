@@ -10,8 +10,8 @@ from scipy import sparse
 from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.io.r_objects import read_r
-from deconbook.methods.record import Method, Problem
 from deconbook.methods.bulk_views import on_symbols
+from deconbook.methods.record import Method, Problem
 from deconbook.stats.least_squares import nnls
 from deconbook.stats.ranks import twice_ranks
 from deconbook.studies.downloads import fetch_file

@@ -1,15 +1,18 @@
 """Goodness of fit: how well a signature and proportions rebuild the bulk (Sutton et al. 2022)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from deconbook.core.errors import InputError, listing
-from deconbook.stats.ranks import row_correlations, twice_ranks
+from deconbook.core.errors import InputError, listing, unknown
+from deconbook.core.parallel import parallel_map
+from deconbook.stats.normalisation import to_quantiles
+from deconbook.stats.ranks import row_correlations, twice_ranks, unit_rows
 
 MEASURES = ("r", "rho", "mae", "rmse", "nmae")
-_VALUES_PER_BLOCK = 500_000
+_VALUES_PER_BLOCK = 250_000
 
 
 def goodness_of_fit(bulk: pd.DataFrame, signature: pd.DataFrame, proportions: pd.DataFrame) -> pd.DataFrame:
@@ -35,37 +38,37 @@ def goodness_of_fit(bulk: pd.DataFrame, signature: pd.DataFrame, proportions: pd
 
 
 def goodness_of_fits(
-    bulk: pd.DataFrame, signature: pd.DataFrame, estimates: Mapping[str, pd.DataFrame]
+    bulk: pd.DataFrame,
+    signature: pd.DataFrame,
+    estimates: Mapping[str, pd.DataFrame],
+    *,
+    measures: Sequence[str] = MEASURES,
+    per_million: bool = False,
 ) -> dict[str, pd.DataFrame]:
-    """Give `goodness_of_fit` for several named tables of proportions, normalising once, a few samples at a time."""
+    """Give `goodness_of_fit` for several named tables of proportions, normalising once, a few samples at a time.
+
+    Parameters
+    ----------
+    measures
+        Those to compute; ``r`` alone is much the fastest.
+    per_million
+        First scale each sample and each cell type to one million over the shared genes, so that counts may be passed.
+    """
+    if strangers := set(measures) - set(MEASURES):
+        raise unknown("measure", min(strangers), MEASURES)
     signature = signature[signature.index.isin(bulk.index)]
     if len(signature) < 2:
         raise InputError("Goodness of fit needs at least two genes that the bulk and the signature share.")
     weights = {name: _aligned(table, bulk.columns, signature.columns) for name, table in estimates.items()}
-    rows = bulk.index.get_indexer(signature.index)
-    profiles = signature.to_numpy(float).T
-    total = np.sort(profiles).sum(axis=0) + sum(np.sort(block).sum(axis=0) for _, block in _blocks(bulk, rows))
-    # One entry for each whole and half rank.
-    target = np.interp(np.arange(2 * len(rows) - 1) / 2, np.arange(len(rows)), total / (len(profiles) + bulk.shape[1]))
-    profiles = target[twice_ranks(profiles)]
-    results = {name: np.empty((bulk.shape[1], len(MEASURES))) for name in weights}
-    for samples, block in _blocks(bulk, rows):
-        observed = target[twice_ranks(block)]
-        logs, ranks = np.log2(observed + 0.5), twice_ranks(observed)
-        for name, proportions in weights.items():
-            rebuilt = proportions[samples] @ profiles
-            errors = np.abs(observed - rebuilt)
-            mae = errors.mean(axis=1)
-            results[name][samples] = np.column_stack(
-                [
-                    row_correlations(logs, np.log2(rebuilt + 0.5)),
-                    row_correlations(ranks, twice_ranks(rebuilt)),
-                    mae,
-                    np.sqrt(np.vecdot(errors, errors) / len(rows)),
-                    mae / observed.mean(axis=1),
-                ]
-            )
-    return {name: pd.DataFrame(table, bulk.columns.rename("sample"), MEASURES) for name, table in results.items()}
+    values, rows = bulk.to_numpy(float).T, bulk.index.get_indexer(signature.index)
+    profiles, step = signature.to_numpy(float).T, max(1, _VALUES_PER_BLOCK // len(rows))
+    spans = [slice(start, start + step) for start in range(0, len(values), step)]
+    total = sum(parallel_map(partial(_sorted_sum, per_million, rows), [values[span] for span in spans]))
+    target = (total + _sorted_sum(per_million, np.arange(len(rows)), profiles)) / (len(values) + len(profiles))
+    blocks = [(values[span], [table[span] for table in weights.values()]) for span in spans]
+    measure = partial(_block_fits, measures, rows, target, to_quantiles(profiles, target))
+    fits = np.concatenate(list(parallel_map(measure, blocks)))
+    return {name: pd.DataFrame(fits[:, i], bulk.columns.rename("sample"), measures) for i, name in enumerate(weights)}
 
 
 def _aligned(proportions: pd.DataFrame, samples: pd.Index, cell_types: pd.Index) -> np.ndarray:
@@ -76,8 +79,30 @@ def _aligned(proportions: pd.DataFrame, samples: pd.Index, cell_types: pd.Index)
     return proportions.loc[samples].reindex(columns=cell_types, fill_value=0).to_numpy(float)
 
 
-def _blocks(bulk: pd.DataFrame, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    step = max(1, _VALUES_PER_BLOCK // len(rows))
-    for start in range(0, bulk.shape[1], step):
-        samples = slice(start, start + step)
-        yield samples, bulk.iloc[:, samples].to_numpy(float).T.take(rows, axis=1)
+def _sorted_sum(per_million: bool, rows: np.ndarray, block: np.ndarray) -> np.ndarray:
+    ordered = np.sort(block.take(rows, axis=1))
+    return 1e6 / np.maximum(ordered.sum(axis=1), 1e-200) @ ordered if per_million else ordered.sum(axis=0)
+
+
+def _block_fits(
+    measures: Sequence[str],
+    rows: np.ndarray,
+    target: np.ndarray,
+    profiles: np.ndarray,
+    block: tuple[np.ndarray, list[np.ndarray]],
+) -> np.ndarray:
+    """Give samples × estimates × measures."""
+    observed = to_quantiles(block[0].take(rows, axis=1), target)
+    logs = unit_rows(np.log2(observed + 0.5))
+    formulas = {
+        "r": lambda rebuilt: np.vecdot(logs, unit_rows(np.log2(rebuilt + 0.5))),
+        "rho": lambda rebuilt: row_correlations(twice_ranks(observed), twice_ranks(rebuilt)),
+        "mae": lambda rebuilt: np.abs(observed - rebuilt).mean(axis=1),
+        "rmse": lambda rebuilt: np.sqrt(np.square(observed - rebuilt).mean(axis=1)),
+        "nmae": lambda rebuilt: np.abs(observed - rebuilt).sum(axis=1) / observed.sum(axis=1),
+    }
+    fits = np.empty((len(observed), len(block[1]), len(measures)))
+    for i, proportions in enumerate(block[1]):
+        rebuilt = proportions @ profiles
+        fits[:, i] = np.column_stack([formulas[name](rebuilt) for name in measures])
+    return fits

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from deconbook.stats.ranks import twice_ranks
+
 
 def _central(values: np.ndarray, trim: float) -> np.ndarray:
     """Mark the values whose average rank lies inside the trimmed range."""
@@ -45,12 +47,11 @@ def tmm_factors(counts: np.ndarray) -> np.ndarray:
     return 2 ** (log_factors - log_factors.mean())
 
 
+def to_quantiles(rows: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Give each value the sorted target's entry at its rank in the row. Ties take the target at their average rank."""
+    return np.interp(np.arange(2 * len(target) - 1) / 2, np.arange(len(target)), target)[twice_ranks(rows)]
+
+
 def quantile_normalise(values: np.ndarray) -> np.ndarray:
-    """Give every column of genes × samples the mean sorted column. Ties take the target at their average rank."""
-    ordered = np.sort(values, axis=0)
-    target = ordered.mean(axis=1)
-    result = np.empty(values.shape)
-    for i, (column, reference) in enumerate(zip(values.T, ordered.T, strict=True)):
-        twice_rank = np.searchsorted(reference, column) + np.searchsorted(reference, column, "right") - 1
-        result[:, i] = (target[twice_rank // 2] + target[(twice_rank + 1) // 2]) / 2
-    return result
+    """Give every column of genes × samples the mean sorted column."""
+    return to_quantiles(values.T, np.sort(values, axis=0).mean(axis=1)).T
