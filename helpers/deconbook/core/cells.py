@@ -1,6 +1,6 @@
 """A view of chosen cells and genes of a count source, and the streaming passes over it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
@@ -85,19 +85,25 @@ class Cells:
 
     def detected(self) -> np.ndarray:
         """Count the genes in view that each cell detects."""
-        detected = np.zeros(len(self.rows), int)
-        for _, (values, rows, _) in self._each_block(self._block_entries, "Reading cells"):
-            detected += np.bincount(rows[values > 0], minlength=len(detected))
-        return detected
+        return self._row_lengths(self._each_block(self._block_entries, "Reading cells"))
 
     def matrix(self) -> sparse.csr_array:
         """Read the view into memory, as cells × genes."""
-        parts = [part for _, part in self._each_block(self._block_entries, "Reading cells")]
-        shape = len(self.rows), len(self.columns)
-        if not parts:
-            return sparse.csr_array(shape)
-        values, rows, columns = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-        return sparse.csr_array((values, (rows, columns)), shape)
+        parts = list(self._each_block(self._block_entries, "Reading cells"))
+        indptr = np.insert(np.cumsum(self._row_lengths(parts)), 0, 0)
+        indptr = indptr.astype(sparse.get_index_dtype(maxval=indptr[-1]))
+        data = np.empty(indptr[-1], np.result_type(np.int8, *{values.dtype for _, (values, _, _) in parts}))
+        indices, starts = np.empty_like(indptr, shape=len(data)), self._spread(indptr[:-1], 0)
+        while parts:
+            span, (values, columns, lengths) = parts.pop(0)
+            kernels.place_rows(values, lengths, starts[span.cells], data)
+            kernels.place_rows(columns, lengths, starts[span.cells], indices)
+            starts[span.cells] += lengths
+        return sparse.csr_array((data, indices, indptr), (len(self.rows), len(self.columns)))
+
+    def in_memory(self) -> "Cells":
+        """Read the view, so that later passes need no disk."""
+        return Cells.of(MemorySource(self.matrix()))
 
     def weighted_sums(self, weights: sparse.csr_array) -> np.ndarray:
         """Multiply a sparse matrix of mixtures × cells by the counts, giving mixtures × genes."""
@@ -135,6 +141,12 @@ class Cells:
         spread = np.full(self.source.shape[0], fill)
         spread[self.rows] = values
         return spread
+
+    def _row_lengths(self, parts: Iterable[tuple[Span, tuple[np.ndarray, ...]]]) -> np.ndarray:
+        lengths = np.zeros(self.source.shape[0], int)
+        for span, (_, _, part) in parts:
+            lengths[span.cells] += part
+        return lengths[self.rows]
 
     def _wanted(self, span: Span) -> tuple[np.ndarray, np.ndarray]:
         return self._row_positions[span.cells], self._column_positions[span.genes]

@@ -91,15 +91,26 @@ def type_sums(
 def pick_entries(
     data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the values in the wanted rows and columns, with their new row and column numbers."""
-    size = len(data)
-    values, new_rows, new_columns = np.empty(size, data.dtype), np.empty(size, np.int32), np.empty(size, np.int32)
-    found = 0
+    """Give the non-zero values in the wanted rows and columns, their new column numbers, and each row's count."""
+    values, new_columns = np.empty(len(data), data.dtype), np.empty(len(data), np.int32)
+    lengths, found = np.zeros(len(rows), np.int64), 0
     for row in np.flatnonzero(rows >= 0):
-        genes = indices[indptr[row] : indptr[row + 1]]
+        own, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
+        before = found
         for entry in range(len(genes)):
             column = columns[np.uint64(genes[entry])]
-            if column >= 0:
-                values[found], new_rows[found], new_columns[found] = data[indptr[row] + entry], rows[row], column
+            if column >= 0 and own[entry] != 0:
+                values[found], new_columns[found] = own[entry], column
                 found += 1
-    return values[:found].copy(), new_rows[:found].copy(), new_columns[:found].copy()
+        lengths[row] = found - before
+    return values[:found].copy(), new_columns[:found].copy(), lengths
+
+
+@njit(cache=True, nogil=True)
+def place_rows(entries: np.ndarray, lengths: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    """Copy consecutive runs of ``entries``, of these lengths, to these places in ``out``."""
+    position = 0
+    for row in range(len(lengths)):
+        for offset in range(lengths[row]):
+            out[starts[row] + offset] = entries[position]
+            position += 1

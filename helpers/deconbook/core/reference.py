@@ -189,7 +189,7 @@ class Reference:
             entries = self.moments.detected.to_numpy()[positions].sum()
         else:
             entries = len(genes) * len(view.rows)
-        return Cells.of(view.matrix()) if entries <= _ENTRIES_IN_MEMORY else view
+        return view.in_memory() if entries <= _ENTRIES_IN_MEMORY else view
 
     def on_cells(self, chosen: np.ndarray | pd.Series) -> "Reference":
         """Keep these cells, given as distinct positions or as a mask. No counts are copied."""
@@ -211,7 +211,7 @@ class Reference:
 
     def in_memory(self) -> "Reference":
         """Read all counts, still sparse, for work that passes over them many times."""
-        return replace(self, content=Cells.of(self.cells.matrix()))
+        return replace(self, content=self.cells.in_memory())
 
     def __repr__(self) -> str:
         size = ""

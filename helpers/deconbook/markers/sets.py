@@ -94,6 +94,6 @@ def _own_markers(markers: pd.DataFrame | str | Path, reference: Reference, among
     if len(strangers):
         known = listing(reference.cell_types, 30)
         raise InputError(f"The markers name the cell type {listing(strangers)}, but {reference.name} has {known}.")
-    markers = markers.assign(gene=translate_genes(pd.Index(markers["gene"]), reference.genes))
+    markers = markers.assign(gene=translate_genes(pd.Index(markers["gene"]), reference.genes, reference.other_ids))
     shared = markers["gene"].isin(reference.genes) & markers["gene"].isin(among)
     return markers[shared].drop_duplicates(["gene", "cell_type"], ignore_index=True)
