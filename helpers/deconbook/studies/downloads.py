@@ -89,7 +89,7 @@ def _beside(path: Path, suffix: str) -> Path:
 def _cause(error: Exception) -> str:
     import requests
 
-    if isinstance(error, requests.HTTPError):
+    if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"the server answered {error.response.status_code} {error.response.reason}"
     if isinstance(error, requests.RequestException):
         return "there is no connection, or it broke"

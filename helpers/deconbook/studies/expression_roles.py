@@ -17,13 +17,14 @@ from deconbook.io.labels import cell_labels, names_in, read_label_table
 from deconbook.io.limits import reading
 from deconbook.io.reference import read_reference
 from deconbook.io.text import plain_name
-from deconbook.studies.entries import FILE_KEYS, ROLE, Entry
+from deconbook.studies.entries import FILE_KEYS, ROLE, Entry, Keys
 from deconbook.studies.roles import Lazy
 from deconbook.studies.table_roles import chosen_rows
 
 BULK_KEYS = dict.fromkeys(["units", "layer"], str)
 _READER_KEYS = dict.fromkeys(["cell_type", "donor", "layer", "units"], str)
-REFERENCE_KEYS = _READER_KEYS | {
+REFERENCE_KEYS: Keys = {
+    **_READER_KEYS,
     "labels": ROLE,
     "genes": ROLE,
     "block": str,
@@ -33,7 +34,7 @@ REFERENCE_KEYS = _READER_KEYS | {
 }
 
 
-def _options(entry: Entry, keys: dict[str, type]) -> dict[str, Any]:
+def _options(entry: Entry, keys: Keys) -> dict[str, Any]:
     return {key: entry.get(key) for key in keys if key in entry}
 
 

@@ -25,7 +25,11 @@ _TYPES = pd.DataFrame(
     },
     ["Astro", "Endo", "Excit", "Inhib", "Micro", "OPC", "Oligo"],
 )
-_SUBTYPES = {f"{name}_{letter}": name for name, letters in [("Astro", "AB"), ("Excit", "ABC"), ("Inhib", "ABC")] for letter in letters}  # fmt: skip
+_SUBTYPES = {
+    f"{name}_{letter}": name
+    for name, letters in [("Astro", "AB"), ("Excit", "ABC"), ("Inhib", "ABC")]
+    for letter in letters
+}
 CORTEX = Tissue("cortex", _TYPES.assign(share=_TYPES["imaged"] / _TYPES["imaged"].sum()), BROADER | _SUBTYPES)
 CAPTURE = _TYPES["nuclei"] / _TYPES["imaged"]
 

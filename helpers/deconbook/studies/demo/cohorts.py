@@ -95,7 +95,8 @@ def case_control() -> Simulated:
     weights.loc[case, ["Astro", "Micro"]] = 1.4
     cells = CORTEX.compositions(names, "case-control", weights=weights, spread=0.3)
     changes = changed_genes().reindex(GENES)
-    fold = np.array([2 ** changes["log2_fold_change"].where(changes["cell_type"].isin(["all", name]), 0) for name in CORTEX.subtypes])  # fmt: skip
+    affected = np.array([changes["cell_type"].isin(["all", name]) for name in CORTEX.subtypes])
+    fold = 2 ** np.where(affected, changes["log2_fold_change"], 0)
     rows = zip(CORTEX.rna_shares(cells).to_numpy(), names, case, strict=True)
     expression = np.array([rna @ (CORTEX.profiles(name) * (fold if ill else 1)) for rna, name, ill in rows])
     bias = np.outer(samples["rin"] - 7, gene_effect(0.05, "rin")) + np.outer(samples["age"], gene_effect(0.002, "age"))

@@ -59,7 +59,7 @@ class Tissue:
 
     @cached_property
     def genes(self) -> pd.DataFrame:
-        """Each gene's ``biotype``, the label that it ``marks``, and its log bias in ``nuclear`` and ``ribozero`` RNA."""
+        """Each gene's ``biotype``, the label that it ``marks``, and its ``nuclear`` and ``ribozero`` log bias."""
         rng = stream(self.name, "genes")
         biotype = rng.choice(list(_BIOTYPES), len(GENES), p=list(_BIOTYPES.values()))
         labels = dict.fromkeys(label for subtype in self.subtypes.index for label in lineage(subtype, self.broader))

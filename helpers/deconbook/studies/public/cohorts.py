@@ -99,7 +99,8 @@ def _retina(batch: int) -> Cohort:
     def rna() -> pd.DataFrame:
         return rescale(cells(), r_object(files["reference"])["cell.size"])
 
-    roles = _roles(samples, files["bulk"]) | {
+    roles: dict[str, Lazy[Any]] = {
+        **_roles(samples, files["bulk"]),
         "reference": lazy(reference, files["reference"]),
         "pseudobulk": lazy(lambda: as_bulk(r_object(files["pseudobulk"]), f"the {name} nuclei"), files["pseudobulk"]),
         "cell_truth": lazy(cells, files["truth"], files["bulk"]),

@@ -1,0 +1,88 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from deconbook.core.errors import InputError
+from deconbook.io.genes import annotate
+from deconbook.studies.builtin import BUILT_IN, read_reference
+from deconbook.studies.study import load_study
+
+KNOWN_MARKERS = {"AQP4": "Astro", "MAG": "Oligo", "SYT1": "Neuron", "CSF1R": "Micro", "FLT1": "Endo"}
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in ("allen-m1", "sutton-f5", "sutton-ih")])
+def test_textbook_markers_peak_in_their_own_type(public, name):
+    reference = public.references[name]
+    signature = reference.signature().groupby(annotate(reference.genes)["symbol"].to_numpy()).sum()
+    broad = public.common_labels(reference.cell_types, KNOWN_MARKERS.values())
+    expected = {gene: kind for gene, kind in KNOWN_MARKERS.items() if kind in map(broad.get, reference.cell_types)}
+    assert signature.loc[list(expected)].idxmax(axis=1).map(broad).to_dict() == expected
+    assert (reference.gene_lengths is not None) == (reference.units == "rpkm")
+
+
+def test_darmanis_is_the_reference_that_r_was_run_on(public, cortex):
+    ours, theirs = public.reference.pseudobulk.by_type(), cortex.reference.pseudobulk.by_type()
+    assert sorted(public.reference.cell_counts.sum()) == [16, 18, 20, 38, 62, 131]
+    assert np.array_equal(
+        np.sort(ours.loc[theirs.index.intersection(ours.index)].to_numpy()),
+        np.sort(theirs.loc[theirs.index.intersection(ours.index)].to_numpy()),
+    )
+
+
+def test_multibrain_lies_between_its_members(public):
+    blend = np.log2(public.references["multibrain"].profiles + 1)
+    members = [
+        np.log2(public.references[f"sutton-{code}"].profiles.loc[blend.index] + 1) for code in ("ca", "ip", "sc")
+    ]
+    among_members = members[0].corrwith(members[1])
+    assert all((blend.corrwith(member) > among_members).all() for member in members)
+
+
+def test_cohorts_have_their_published_sizes(public):
+    sizes = {name: len(cohort.samples) for name, cohort in public.cohorts.items()}
+    assert sizes == {
+        **{"gtex": 40, "allen-aging": 377, "zhang": 23, "berto": 49, "berto-gene-body": 49},
+        **{"velmeshev-donors": 90, "retina-1": 4, "retina-2": 20},
+    }
+    for cohort in public.cohorts.values():
+        assert cohort.samples.index.equals(cohort.bulk.samples) and cohort.samples.notna().all(axis=None)
+    assert public.cohorts["retina-2"].truth.sum(axis=1).to_numpy() == pytest.approx(1)
+
+
+def test_the_nuclei_shares_agree_with_the_imaging_table(public):
+    listed = public.measured.pivot_table("nuclei_proportion", "block", "cell_type")
+    assert (public.nuclei_proportions - listed).abs().max(axis=None) < 1e-9
+
+
+def test_signatures_are_known_by_their_source():
+    study = load_study("public")
+    related = {name for name in study.references if study.same_source(name, "zhang")}
+    assert related == {"zhang", "sutton-ip", "multibrain"}
+    assert study.same_source("velmeshev", "velmeshev-donors") and not study.same_source("darmanis", "gtex")
+
+
+def test_a_built_in_reference_has_gene_lengths(public):
+    reference = read_reference("allen-mtg", cell_type=None)
+    assert reference.gene_lengths["GFAP"] > 1000 and "Hodge" in reference.notes[-1]
+
+
+def test_a_built_in_reference_that_cannot_be_downloaded_says_so(server):
+    with pytest.raises(InputError, match="deconbook fetch public"):
+        read_reference("darmanis")
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [("darmanus", {}, "Did you mean 'darmanis'"), ("a.h5ad", {}, "no file"), ("zhang", {"donor": "x"}, "'donor'")],
+)
+def test_a_wrong_name_or_option_is_refused(source, options, message):
+    with pytest.raises(InputError, match=message):
+        read_reference(source, **options)
+
+
+def test_an_ordinary_file_loads_no_download_library(fixtures):
+    code = "import sys, deconbook as db; db.read_reference(sys.argv[1]); print({'pooch', 'rdata'} & set(sys.modules))"
+    command = [sys.executable, "-c", code, fixtures / "sim7" / "reference.h5ad"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"
