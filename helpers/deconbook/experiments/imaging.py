@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from deconbook.experiments.measured import imaged_proportions
-from deconbook.experiments.scoring import TITLES, accuracy_by_type, with_intervals
+from deconbook.experiments.scoring import accuracy_by_type
 from deconbook.experiments.truth import Truth
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Study
@@ -82,7 +82,8 @@ def type_summary(imaged: pd.DataFrame) -> pd.DataFrame:
 
 
 def agreement_table(agreement: pd.DataFrame) -> pd.DataFrame:
-    """Lay out the result of `nuclei_agreement` for display."""
+    """Lay out the result of `nuclei_agreement` for display, rounded as in the paper."""
     titles = {"blocks": "Blocks", "imaged": "Mean imaged", "nuclei": "Mean in nuclei", "rmse": "RMSE"}
-    scores = with_intervals(agreement, ["pearson", "relative_rmse"]).rename(columns={TITLES["pearson"]: "r"})
-    return agreement[list(titles)].rename(columns=titles).join(scores)
+    titles |= {"relative_rmse": "Relative RMSE", "pearson": "r", "pearson_lower": "r from", "pearson_upper": "r to"}
+    table = agreement[list(titles)].rename(columns=titles)
+    return table.assign(**{"Relative RMSE": table["Relative RMSE"].map("{:#.3g}".format)})
