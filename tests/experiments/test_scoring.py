@@ -1,12 +1,22 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+
 from deconbook.core.errors import InputError
 from deconbook.core.estimate import Estimate
-from deconbook.experiments.scoring import BASELINE, accuracy_by_group, accuracy_by_type, accuracy_table, with_intervals
+from deconbook.experiments.scoring import (
+    BASELINE,
+    above_baseline,
+    accuracy_by_group,
+    accuracy_by_type,
+    accuracy_table,
+    best_per_method,
+    score_spans,
+    with_intervals,
+)
 from deconbook.experiments.truth import Truth
 from deconbook.stats.agreement import MEASURES, agreement
-from scipy import stats
 
 
 @pytest.fixture
@@ -113,3 +123,12 @@ def test_one_donor_gives_no_interval(tables):
 def test_an_incomplete_estimate_is_refused(tables, change, message):
     with pytest.raises(InputError, match=message):
         accuracy_table({"m": change(tables[0])}, tables[1])
+
+
+def test_the_best_row_is_never_the_baseline(tables):
+    estimate, known = tables
+    runs = {("n", "far"): estimate + 0.5, ("n", "near"): estimate + 0.3, ("m", "far"): 1 - estimate}
+    table = accuracy_table(runs, known, names=("method", "form"))
+    assert best_per_method(table, "rmse").index.tolist() == [("n", "near"), ("m", "far"), (BASELINE, "")]
+    assert score_spans(table).loc["n", ["rmse", "within"]].tolist() == pytest.approx([0.2, 0], abs=0.01)
+    assert above_baseline({"good": estimate, "bad": 1 - estimate}, Truth(known), "within") == ["good"]

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from deconbook.core.bulk import Bulk
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
+from deconbook.methods.apply import deconvolve
 from deconbook.studies.labels import lineage
 
 NATIVE, RNA, FROM_REFERENCE = "native", "share of RNA", "reference UMIs"
+OWN_SIZES = "its own sizes"
 
 
 def size_measures(
@@ -23,6 +26,15 @@ def size_measures(
         rows = [next((n for n in lineage(name, broader or {}) if n in sizes.index), name) for name in table.index]
         table = sizes.reindex(rows).set_axis(table.index)
     return table if reference.rna_per_cell is None else table.assign(**{FROM_REFERENCE: reference.rna_per_cell})
+
+
+def music_with_sizes(bulk: Bulk, reference: Reference, sizes: pd.DataFrame, markers: str) -> dict[str, Estimate]:
+    """Run MuSiC with its `OWN_SIZES`, and with each measure of ``sizes`` from outside the reference in their place."""
+    measures = {OWN_SIZES: None} | dict(sizes.drop(columns=FROM_REFERENCE, errors="ignore").items())
+    return {
+        name: deconvolve(bulk, reference, method="music", markers=markers, fractions="native", cell_sizes=size)
+        for name, size in measures.items()
+    }
 
 
 def conversions(native: Mapping[str, Estimate], sizes: pd.DataFrame) -> dict[tuple[str, str], Estimate]:

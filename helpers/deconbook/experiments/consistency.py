@@ -5,24 +5,39 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from deconbook.core.estimate import Estimate
 from deconbook.stats.agreement import agreement
 from deconbook.studies.labels import lineage
 
 Tables = Mapping[str, pd.DataFrame]
 
 
+def correlation(first: pd.DataFrame, second: pd.DataFrame, measure: str = "pearson") -> float:
+    """Give a correlation of `agreement` between two samples × cell types tables, on what they share.
+
+    A cell type that is constant on either side counts as 0 within types.
+    """
+    x, y = (table.to_numpy(float) for table in first.align(second, join="inner"))
+    y = np.where(np.isnan(x), np.nan, y)
+    parts = np.arange(x.shape[1])[:, None] if measure == "within" else [np.arange(x.shape[1])]
+    once = np.ones((1, len(x)))
+    found = [agreement(x[:, part], y[:, part], once)[measure][0] for part in parts if np.isfinite(y[:, part]).any()]
+    return float(np.nan_to_num(found).mean()) if found else np.nan
+
+
 def pairwise_agreement(tables: Tables, measure: str = "pearson") -> pd.DataFrame:
-    """Give a correlation of `agreement` for each pair of samples × cell types tables, on what the two share."""
+    """Give the `correlation` of each pair of tables."""
+    return pd.DataFrame({b: {a: correlation(tables[a], tables[b], measure) for a in tables} for b in tables})
 
-    def compare(first: pd.DataFrame, second: pd.DataFrame) -> float:
-        x, y = (table.to_numpy(float) for table in first.align(second, join="inner"))
-        y = np.where(np.isnan(x), np.nan, y)
-        if np.isnan(y).all():
-            return np.nan
-        # Either side may be the constant one, so a missing correlation counts as none.
-        return float(np.nan_to_num(agreement(x, y, np.ones((1, len(x))))[measure][0]))
 
-    return pd.DataFrame({b: {a: compare(tables[a], tables[b]) for a in tables} for b in tables})
+def agreement_with_first(estimates: Mapping[tuple[str, str], Estimate], measure: str) -> pd.DataFrame:
+    """Give gene sets × methods: the `correlation` of each (method, gene set) with that method on its first set."""
+    firsts: dict[str, Estimate] = {}
+    table: dict[str, dict[str, float]] = {}
+    for (method, gene_set), estimate in estimates.items():
+        first = firsts.setdefault(method, estimate)
+        table.setdefault(method, {})[gene_set] = correlation(first.values, estimate.values, measure)
+    return pd.DataFrame(table)
 
 
 def share_of_label(tables: Tables, label: str, broader: Mapping[str, str]) -> pd.DataFrame:

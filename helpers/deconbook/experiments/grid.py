@@ -6,13 +6,15 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from deconbook.core.bulk import Bulk
-from deconbook.core.errors import NotApplicableError
+from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import parallel_map
 from deconbook.core.reference import Reference
+from deconbook.experiments.truth import Truth
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
 from deconbook.methods.apply import deconvolve
@@ -51,6 +53,12 @@ class Grid:
         if len(set(keys)) < len(keys):
             raise ValueError(f"The fields {fields} do not tell the runs apart.")
         return {key if len(key) > 1 else key[0]: e for key, e in zip(keys, self.estimates.values(), strict=True)}
+
+    @property
+    def sizes(self) -> pd.DataFrame:
+        """The column ``genes``, indexed by method and gene set."""
+        rows = [(*run[:2], genes) for run, genes in self.genes.items()]
+        return pd.DataFrame(rows, columns=["method", "gene_set", "genes"]).set_index(["method", "gene_set"])
 
     @property
     def notes(self) -> list[str]:
@@ -95,6 +103,15 @@ def run_grid(
     reasons = {run: result for run, result in results.items() if isinstance(result, str)}
     sizes = {key: markers["gene"].nunique() for key, markers in chosen.items() if not isinstance(markers, str)}
     return Grid(estimates, reasons, {run: sizes[run[1:]] for run in estimates})
+
+
+def some_samples(bulk: Bulk, count: int, truth: Truth | None = None, *, seed: int = 0) -> Bulk:
+    """Keep ``count`` random samples, taking those with a truth first. 0 keeps all."""
+    if count < 0:
+        raise InputError(f"The number of samples must be 0 (for all) or more, not {count}.")
+    unscored = ~bulk.samples.isin([] if truth is None else truth.proportions.index)
+    order = np.argsort(unscored + np.random.default_rng(seed).random(len(unscored)))
+    return bulk.on_samples(bulk.samples[np.sort(order[: count or None])])
 
 
 def _markers(gene_set: str, bulk: Bulk, reference: Reference) -> pd.DataFrame | str:

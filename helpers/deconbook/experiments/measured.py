@@ -50,7 +50,10 @@ def known_truths(study: Study, reference: Reference | None = None) -> dict[str, 
         truths["cells"] = Truth(study.cell_truth, share_of="cells", title="True share of cells")
     if study.has("truth"):
         truths["rna"] = Truth(study.truth)
-    usable = {name: _in_terms_of(truth, reference.cell_types, study) for name, truth in truths.items()}
+    usable = {
+        name: _in_terms_of(truth.on_samples(study.bulk.samples), reference.cell_types, study)
+        for name, truth in truths.items()
+    }
     return {
         name: replace(truth, baseline=composition(reference, truth.share_of), donors=donors)
         for name, truth in usable.items()

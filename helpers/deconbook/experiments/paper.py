@@ -17,7 +17,8 @@ def side_by_side(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     """Put each of the paper's columns beside ours of the same name, for our rows."""
     sides = {"here": ours, "paper": theirs.reindex(ours.index)}
     shared = [column for column in theirs if column in ours]
-    return pd.DataFrame({f"{TITLES.get(c, c)}, {side}": table[c] for c in shared for side, table in sides.items()})
+    both = pd.DataFrame({f"{TITLES.get(c, c)}, {side}": table[c] for c in shared for side, table in sides.items()})
+    return both.rename_axis([name and name.replace("_", " ").capitalize() for name in ours.index.names])
 
 
 def beside_paper(table: pd.DataFrame, gene_set: str) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Deconvolve one bulk table with many random subsets of a reference (Huuki-Myers et al. 2025, Figs. S29 to S33)."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -36,6 +37,12 @@ class Replicates:
 
     proportions: dict[tuple[str, int, int], pd.DataFrame]
     reasons: dict[tuple[str, int, int], str]
+
+    @property
+    def notes(self) -> list[str]:
+        """One sentence for each distinct reason to skip a method."""
+        counts = Counter((key[0], why) for key, why in self.reasons.items())
+        return [f"Skipped {method} in {count:,} replicates. {why}" for (method, why), count in counts.items()]
 
     def _stacks(self) -> dict[tuple[str, int], list[pd.DataFrame]]:
         stacks: dict[tuple[str, int], list[pd.DataFrame]] = {}

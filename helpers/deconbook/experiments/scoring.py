@@ -91,10 +91,27 @@ def accuracy_by_group(estimates: Estimates, truth: Truth, groups: pd.Series, **o
     return pd.concat(tables, names=[groups.name or "group"])
 
 
+def without_baseline(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the row `BASELINE` from an accuracy table."""
+    return table[table.index.get_level_values(0) != BASELINE]
+
+
 def best(table: pd.DataFrame, measure: str) -> Any:
     """Give the key of the row that scores best on a measure, the baseline apart."""
-    scores = table[measure].drop(BASELINE, errors="ignore").fillna(np.inf if measure in _ERRORS else -np.inf)
+    scores = without_baseline(table)[measure].fillna(np.inf if measure in _ERRORS else -np.inf)
     return scores.idxmin() if measure in _ERRORS else scores.idxmax()
+
+
+def best_per_method(table: pd.DataFrame, measure: str) -> pd.DataFrame:
+    """Keep each method's `best` row of a table with several index levels, and the baseline."""
+    keys = [best(part, measure) for _, part in without_baseline(table).groupby("method", sort=False)]
+    return table.loc[[*keys, table.index[-1]]]
+
+
+def score_spans(table: pd.DataFrame) -> pd.DataFrame:
+    """Give each method's highest score minus its lowest, in a table with several index levels."""
+    grouped = without_baseline(table)[list(MEASURES)].groupby("method", sort=False)
+    return grouped.max() - grouped.min()
 
 
 def above_baseline(estimates: Estimates, truth: Truth, measure: str, **options: Any) -> list[Any]:

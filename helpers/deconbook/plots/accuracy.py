@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from deconbook.experiments.scoring import BASELINE, KEY_MEASURES, TITLES, Estimates, accuracy_table, with_intervals
 from deconbook.experiments.truth import Truth
@@ -56,8 +56,8 @@ def plot_scores(table: pd.DataFrame, measures: Sequence[str] = KEY_MEASURES) -> 
     figure, axes = panels(len(measures), height=pitch * len(rows) + 0.2 * grouped, sharey=True)
     for ax, measure in zip(axes, measures, strict=True):
         inks = [colours[name] for name in names[drawn]]
-        bounds = table.loc[drawn].reindex(columns=[f"{measure}_lower", f"{measure}_upper"]).to_numpy().T
-        ax.hlines(heights[drawn], *bounds, colors=inks, linewidth=1.2)
+        lower, upper = table.loc[drawn].reindex(columns=[f"{measure}_lower", f"{measure}_upper"]).to_numpy().T
+        ax.hlines(heights[drawn], lower, upper, colors=inks, linewidth=1.2)
         ax.scatter(table.loc[drawn, measure], heights[drawn], s=14 if grouped else 28, c=inks, zorder=3)
         if shared:
             ax.axvline(table.loc[is_baseline, measure].iloc[0], color=GREY, linestyle="--", linewidth=1)
@@ -84,16 +84,17 @@ def plot_score_grid(table: pd.DataFrame, measure: str = "within", **options: Any
 def plot_score_curves(
     tables: Mapping[str, pd.DataFrame], x: str, *, label: str, measures: Sequence[str] = KEY_MEASURES
 ) -> Figure:
-    """Draw scores against the column ``x`` on a log scale, one row of panels for each named accuracy table.
+    """Draw scores against the column or index level ``x`` on a log scale, a row of panels for each named table.
 
-    The first level of the index is the method. Intervals are bands, and the baseline is a dashed line.
+    The first level of the index is ``method``. Intervals are bands, and the baseline is a dashed line.
     """
     count = len(measures)
     figure, axes = panels(count * len(tables), columns=count, height=1.9, sharex=True)
     colours = _series_colours(pd.concat(tables.values()).index.unique(0).drop(BASELINE, errors="ignore"))
     for row, (title, table) in enumerate(tables.items()):
         for ax, measure in zip(axes[row * count : (row + 1) * count], measures, strict=True):
-            for name, part in table.sort_values(x, kind="stable").groupby(level=0):
+            for name, rows in table.reset_index().groupby("method"):
+                part = rows if name == BASELINE else rows.astype({x: float}).sort_values(x, kind="stable")
                 if name == BASELINE:
                     ax.axhline(part[measure].iloc[0], color=GREY, linestyle="--", linewidth=1)
                     continue
@@ -102,6 +103,8 @@ def plot_score_curves(
                 ax.fill_between(part[x], *bounds, color=colours[name], alpha=0.18, linewidth=0)
             ax.set(xscale="log", title="" if row else TITLES[measure])
         axes[row * count].set_ylabel(title)
+    low, high = axes[0].get_xlim()
+    axes[0].xaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 50 * low else (1,)))
     figure.supxlabel(label, fontsize="medium")
     _legend(figure, colours)
     return figure

@@ -24,7 +24,9 @@ def plot_costs(tasks: Sequence[str]) -> Figure:
         ax.hlines(range(len(tasks)), *values, color="#dddddd", zorder=1)
         for points, colour in zip(values, _COLOURS.values(), strict=True):
             ax.plot(points.to_numpy(), range(len(tasks)), "o", color=colour)
-        ax.set(xscale="log", xlabel=label, ylim=(len(tasks) - 0.5, -0.5))
+        ax.set(xlabel=label, ylim=(len(tasks) - 0.5, -0.5))
+    axes[0].set_xscale("log")
+    axes[1].set_xlim(left=0)
     titles = [{"mean-ratio": "Mean Ratio", "1vall": "1vALL"}.get(task) or method_title(task) for task in tasks]
     axes[0].set_yticks(range(len(tasks)), titles)
     legend_above(figure, _COLOURS)

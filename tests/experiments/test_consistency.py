@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from deconbook.experiments.consistency import library_differences, pairwise_agreement, relative_spread, share_of_label
+from deconbook.studies.labels import BROADER
+
+TABLE = pd.DataFrame({"Excit": [0.3, 0.5, 0.4, 0.1], "Inhib": 0.1, "Oligo": [0.6, 0.4, 0.5, 0.8]}, list("wxyz"))
+SAMPLES = pd.DataFrame(
+    {
+        "block": ["b1", "b1", "b1", "b2"],
+        "library_type": ["polyA", "RiboZeroGold", "polyA", "polyA"],
+        "library_prep": ["Cyto", "Cyto", "Nuc", "Cyto"],
+    },
+    TABLE.index,
+)
+
+
+def test_agreement_is_symmetric_and_passes_over_gaps():
+    other = TABLE.assign(Inhib=[0.2, 0.1, 0.3, 0.1]).mask(TABLE == 0.8)
+    pooled, within = (pairwise_agreement({"a": TABLE, "b": other}, measure) for measure in ("pearson", "within"))
+    expected = pd.Series(TABLE.to_numpy().ravel()).corr(pd.Series(other.to_numpy().ravel()))
+    assert [pooled.loc["a", "b"], pooled.loc["b", "a"]] == pytest.approx([expected] * 2)
+    assert [within.loc["a", "b"], within.loc["b", "a"]] == pytest.approx([2 / 3] * 2)
+
+
+def test_neuronal_spread_is_taken_within_blocks_of_several_libraries():
+    spread = relative_spread(share_of_label({"m": TABLE}, "Neuron", BROADER), SAMPLES["block"])
+    assert spread["m"].to_dict() == pytest.approx({"b1": np.std([0.4, 0.6, 0.5], ddof=1) / 0.5})
+
+
+def test_library_types_are_compared_within_block_and_extraction():
+    differences = library_differences(share_of_label({"m": TABLE}, "Oligo", BROADER), SAMPLES)
+    assert differences["m"].to_dict() == pytest.approx({("Cyto", "b1"): 0.2})
+    assert library_differences(share_of_label({"m": TABLE}, "Rod", BROADER), SAMPLES).empty
