@@ -1,0 +1,52 @@
+name: Test and publish
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  DECONBOOK_DATA: ${{ github.workspace }}/.data
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        python: ["3.11", "3.13"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+          cache-dependency-path: requirements.lock
+      - uses: actions/cache@v4
+        with:
+          path: .data
+          key: public-${{ hashFiles('data/*.tsv', 'data/studies/*') }}
+      - run: make install
+      - run: .venv/bin/deconbook fetch public
+      - run: bash .ci/run
+      - if: matrix.python == '3.13'
+        uses: actions/upload-pages-artifact@v3
+        with:
+          path: _build/html
+
+  publish:
+    if: github.event_name == 'push'
+    needs: test
+    runs-on: ubuntu-latest
+    concurrency: pages
+    permissions:
+      pages: write
+      id-token: write
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4
