@@ -18,7 +18,7 @@ def embed_cells(reference: Reference, *, layout: str = "tsne", cells: int = 600,
     Parameters
     ----------
     layout
-        ``tsne``, ``umap`` (which first compiles for about half a minute) or ``pca``.
+        ``tsne``, ``umap`` (which first compiles for about a minute) or ``pca``.
     cells
         The most cells to draw.
 
