@@ -1,6 +1,7 @@
 """Every way of saving a bulk table gives the same table."""
 
 import gzip
+from zipfile import ZipFile
 
 import anndata
 import numpy as np
@@ -62,6 +63,8 @@ FORMS = {
     "header again": lambda t: tsv(t[:8]) + tsv(t[8:]),
     "footnote": lambda t: tsv(t) + "Exported on Monday\n",
     "mark and CRLF": lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n"),
+    "code fence": lambda t: "```csv\n" + t.to_csv() + "```\n",
+    "invisible differences": lambda t: tsv(t).replace("ë", "e\u0308").replace("a b", "a\xa0b"),
     "separator hint": lambda t: "sep=;\n" + t.to_csv(sep=";"),
     "totals": lambda t: pd.concat([t, t.sum().to_frame("Total").T]).assign(Total=lambda t: t.sum(axis=1)).to_csv(),
     "featureCounts": feature_counts,
@@ -91,6 +94,14 @@ def test_compressed_and_spreadsheet(counts, saved, tmp_path, assert_same):
     bulk = read_bulk(tmp_path / "a.xlsx")
     assert_same(bulk.values, counts)
     assert "'Counts'" in bulk.notes[0]
+
+
+def test_a_spreadsheet_that_records_a_wrong_size(counts, tmp_path, assert_same):
+    counts.to_excel(tmp_path / "a.xlsx")
+    with ZipFile(tmp_path / "a.xlsx") as sound, ZipFile(tmp_path / "b.xlsx", "w") as wrong:
+        for part in sound.namelist():
+            wrong.writestr(part, sound.read(part).replace(b'ref="A1:E17"', b'ref="A1:C5"'))
+    assert_same(read_bulk(tmp_path / "b.xlsx").values, counts)
 
 
 def test_objects_in_memory_are_read_and_left_alone(counts, tmp_path, assert_same):

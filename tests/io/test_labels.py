@@ -62,6 +62,8 @@ def test_label_tables_are_joined_by_name(saved):
 
 
 def test_label_tables_that_do_not_fit():
+    with pytest.raises(InputError, match="both 'A' and 'a.'"):
+        labelled({}, pd.Series([*TYPES[:5], "a."], CELLS))
     with pytest.raises(InputError, match="has 'c0'.*has 'd0'"):
         labelled({}, pd.Series(TYPES, [f"d{i}" for i in range(6)]))
     with pytest.raises(InputError, match="labels 'c0' in more than one way"):

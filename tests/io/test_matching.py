@@ -51,6 +51,12 @@ def test_hard_cases(genes, targets, expected):
     assert translate_genes(pd.Index(genes), pd.Index(targets)).tolist() == expected
 
 
+def test_lists_that_agree_as_written_match_loosely_only_on_known_symbols():
+    same = [f"G{i}" for i in range(3000)]
+    found = translate_genes(pd.Index([*same, "Gfap", "NOVEL"]), pd.Index([*same, "GFAP", "Novel"]))
+    assert found[-2:].tolist() == ["GFAP", "NOVEL"]
+
+
 def test_annotation():
     table = annotate(["xist", "ENSG00000198804.2", "G00001"])
     assert table.iloc[0, :4].tolist() == ["ENSG00000229807", "XIST", "ncRNA", "X"]

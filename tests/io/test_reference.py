@@ -148,7 +148,8 @@ def test_repeated_genes_are_summed(atlas):
 
 
 def test_signatures(counts, saved, assert_same):
-    for source in (counts, saved(counts.T.to_csv(sep=";"))):
+    counts = counts.rename(columns={"007": "End"})
+    for source in (counts, saved(counts.to_csv(), "a.csv"), saved(counts.T.to_csv(sep=";"))):
         reference = read_reference(source)
         assert_same(reference.profiles, counts)
         assert reference.rna_per_cell is None

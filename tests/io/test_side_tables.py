@@ -27,6 +27,7 @@ def test_markers(text, saved):
         "01\t1.5\nNA\t1200\n",
         "n;Type;Size\n9;01;1,5\n9;NA;1.200\n",
         '"x"\n"01" 1.5\n"NA" 1200\n',
+        "Cells,Measured,\ncell_type,size,note\n01,1.5,a\nNA,1200,b\nTotal,1201.5,\n",
         ",0\n01,1.5\nNA,1200\n",
     ],
 )
@@ -48,6 +49,7 @@ def test_sample_table(saved):
         (read_markers, "gene,cell_type\nGFAP,Astro\nMBP,\n", "no cell type for 'MBP'"),
         (read_cell_sizes, "cell_type,size\nA,1\nB,0\n", "size of 'B' is '0'"),
         (read_cell_sizes, "cell_type,area,copies\nA,1,2\n", "needs the columns 'cell_type' and 'size'"),
+        (read_sample_table, "sample,group\na,ASD\nb,asd\n", "both 'ASD' and 'asd'"),
         (read_sample_table, "sample,age\na,1\na,2\n", "lists 'a' more than once"),
         (read_sample_table, "sample,age\na,1\nb,2,3\nc,2\nd,2\n", "row 'b' has 3 fields"),
     ],

@@ -100,6 +100,11 @@ def table_symbol(gene: GeneId) -> str:
     return gene.symbol if row is None else symbol_key(_symbols()[row])
 
 
+def is_current(gene: GeneId) -> bool:
+    """Say whether the table has this symbol as a gene's current one."""
+    return gene.symbol in _rows_by("symbol")
+
+
 def current_symbol(gene: GeneId) -> str:
     """Give `table_symbol`, with a former symbol such as ``SEPT4`` brought up to date."""
     symbol = table_symbol(gene)
@@ -120,7 +125,7 @@ def annotate(genes: Iterable[str]) -> pd.DataFrame:
     rows = [
         by_ensembl[gene.ensembl]
         if gene.ensembl in by_ensembl
-        else by_symbol.get(gene.symbol if gene.symbol in by_symbol else current_symbol(gene), -1)
+        else by_symbol.get(gene.symbol if is_current(gene) else current_symbol(gene), -1)
         for gene in split_ids(index)
     ]
     found = _table()[["ensembl", "symbol", "biotype", "chromosome", "span"]].reindex(rows).set_axis(index)
@@ -140,7 +145,7 @@ def id_type(genes: pd.Index) -> str | None:
     stems = {gene.symbol.rstrip("0123456789") for gene in sample}
     if len(stems) < min(4, len(sample)):
         return None
-    return "symbols" if 3 * sum(gene.symbol in _rows_by("symbol") for gene in sample) > len(sample) else None
+    return "symbols" if 3 * sum(map(is_current, sample)) > len(sample) else None
 
 
 def spreadsheet_dates(genes: pd.Index) -> list[str]:

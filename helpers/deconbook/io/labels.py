@@ -11,7 +11,7 @@ from deconbook.core.reference import ONE_DONOR
 from deconbook.io.genes import symbol_key
 from deconbook.io.limits import check_size
 from deconbook.io.side_tables import read_text_table
-from deconbook.io.text import as_text, column_key
+from deconbook.io.text import as_text, check_spelling, column_key
 
 # Columns are sought by name, tier by tier.
 _CELL_TYPE_TIERS = (
@@ -142,6 +142,9 @@ def cell_labels(
             notes.append(f"Left out {lacking.sum():,} of {len(kept):,} cells, which have no {what}.")
     found = pd.unique(types[kept])
     check_size(f"The column '{cell_type}' of {name}", "cell types", len(found))
+    if table is not None:
+        check_spelling(found, name)
+        check_spelling(pd.unique(donors[kept]), name)
     if not len(found):
         raise InputError(f"No cell of {name} has both a cell type ('{cell_type}') and a donor.")
     if doubtful := [label for label in found if column_key(label) in ("na", "nan", "unknown", "unassigned", "doublet")]:

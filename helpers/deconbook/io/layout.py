@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from deconbook.core.errors import InputError, listing
-from deconbook.io.columns import ENTREZ_NAMES, POSITION_NAMES, is_id_name
+from deconbook.io.columns import ENTREZ_NAMES, is_id_name, position_columns
 from deconbook.io.genes import id_type
 from deconbook.io.numbers import NUMBER_LIKE
 from deconbook.io.text import MISSING, Sheet, column_key, filled_width
@@ -60,8 +60,9 @@ def find_layout(sheet: Sheet) -> Layout:
     start, skip = _header_position(head, numbers, rows)
     used = min(max(map(filled_width, head[skip:]), default=width), width - margin)
     names = _names(sheet, None if start is None else head[start], width - margin, used, kinds)
+    positions = position_columns(names)
     numeric = [
-        bool(position and column_key(name) not in POSITION_NAMES and (kind or (kind is None and _is_sample(name))))
+        bool(position and name not in positions and (kind or (kind is None and _is_sample(name))))
         for position, (name, kind) in enumerate(zip(names, kinds, strict=True))
     ]
     return Layout([""] * margin + names, [False] * margin + numeric, skip)

@@ -27,8 +27,8 @@ def reconcile_lengths(bulk: Bulk, reference: Reference) -> tuple[Bulk, Reference
     lengths = _lengths(bulk, reference)
     if lengths is None:
         note = (
-            f"{mismatch}, and neither gives gene lengths. Only one is corrected for length, which biases the estimates: "
-            "give both in the same units, or add a Length column to the bulk."
+            f"{mismatch}, and neither gives gene lengths. Only one is corrected for length, which biases the "
+            "estimates: give both in the same units, or add a Length column to the bulk."
         )
         return (bulk if note in bulk.notes else replace(bulk, notes=(*bulk.notes, note))), reference
     if isinstance(reference.content, pd.DataFrame):

@@ -41,10 +41,11 @@ def existing(path: str | Path) -> Path:
 @contextmanager
 def reading(path: Path, form: str, *faults: type[Exception]) -> Iterator[None]:
     """Report a damaged or unreadable file as bad input. ``faults`` are the further errors of its parser."""
+    faults += (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile)
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, *faults) as error:
+    except faults as error:
         cause = str(error).partition("\n")[0].rstrip(".") or "it is damaged or cut short"
         raise InputError(f"{path.name} cannot be read as {form}: {cause}.") from error

@@ -1,6 +1,5 @@
 """The expression in an R file: Bioconductor's containers, Seurat objects, matrices, and lists of these."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -27,7 +26,7 @@ def read_experiment(path: str | Path) -> Experiment:
     path = Path(path)
     objects = read_r(path)
     with reading(path, "an R object with expression", KeyError, ValueError, TypeError, AttributeError):
-        return Experiment(_members(objects, path) if len(objects) > 1 else _assays(*objects.values(), path=path))
+        return Experiment(_members(objects, path) if len(objects) > 1 else _assays(next(iter(objects.values())), path))
 
 
 def _assays(item: Any, path: Path, depth: int = 0) -> dict[str, Assay]:
@@ -58,10 +57,13 @@ def _members(items: dict[str, Any], path: Path, depth: int = 0) -> dict[str, Ass
         if isinstance(genes, pd.DataFrame) and len(genes) == len(counts.genes):
             counts = replace(counts, genes=genes.set_axis(counts.genes.index))
         return {"counts": counts}
-    assays = {}
+    assays: dict[str, Assay] = {}
     for name, item in items.items():
-        with suppress(InputError if isinstance(item, pd.DataFrame) else ()):
+        try:
             assays |= {f"{name}/{key}".rstrip("/"): assay for key, assay in _assays(item, path, depth + 1).items()}
+        except InputError:
+            if not isinstance(item, pd.DataFrame):
+                raise
     # Beside a matrix there is often a table of samples or genes, with a few numbers in it.
     largest = max((np.prod(assay.values.shape) for assay in assays.values()), default=0)
     return {key: assay for key, assay in assays.items() if 20 * np.prod(assay.values.shape) > largest}
@@ -107,8 +109,11 @@ def _readable(parts: dict[str, tuple[Any, pd.DataFrame, pd.DataFrame]], path: Pa
     """Make assays of these matrices. Only the first, and the counts, have to be readable."""
     assays: dict[str, Assay] = {}
     for key, (matrix, genes, observations) in parts.items():
-        with suppress(InputError if assays and key not in ("counts", "RNA") else ()):
+        try:
             assays[key] = Assay(_values(matrix, path), genes, observations)
+        except InputError:
+            if not assays or key in ("counts", "RNA"):
+                raise
     return assays
 
 

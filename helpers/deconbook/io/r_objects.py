@@ -112,7 +112,7 @@ def _vector(values: np.ndarray, attributes: dict[str, Any]) -> Any:
         codes, levels = pd.factorize(np.asarray(attributes["levels"]))
         return pd.Categorical.from_codes(np.append(-1, codes)[np.ma.filled(values, 0)], levels)
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if "dim" in attributes and len(attributes["dim"]) > 1:
         values = values.reshape(tuple(attributes["dim"]), order="F")
         if values.ndim == 2:

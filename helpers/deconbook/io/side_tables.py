@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.errors import InputError, listing
-from deconbook.io.columns import CELL_TYPE_NAMES, GENE_NAMES, SAMPLE_NAMES, named_like
+from deconbook.io.columns import CELL_TYPE_NAMES, GENE_NAMES, SAMPLE_NAMES, SUMMARY_NAMES, is_id_name, named_like
 from deconbook.io.numbers import NUMBER_LIKE, decimal_mark, parse_number
-from deconbook.io.text import MISSING, filled_width, open_sheet, split_fields
+from deconbook.io.text import MISSING, check_spelling, column_key, filled_width, open_sheet, split_fields
 
+_FEW_GROUPS = 12
 _SIZE_NAMES = ("cellsize", "size", "rnapercell", "rnacontent", "rna", "sizes", "cellsizes")
 
 
@@ -22,17 +23,12 @@ def read_text_table(path: str | Path) -> pd.DataFrame:
     """
     with open_sheet(path) as sheet:
         rows = list(split_fields(sheet.lines, sheet.separator))
-    usual = Counter(sum(map(bool, row)) for row in rows if not row[0].startswith("#")).most_common(1)
-    least = max(2, (usual[0][0] + 1) // 2) if usual else 2
-    width = Counter(len(row) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
-    full = (i for i, row in enumerate(rows) if sum(map(bool, row)) >= least and not row[0].startswith(("# ", "##")))
-    start = next((i for i in full if len(rows[i]) >= width - 1), 0)
-    # Above row names, a header has an empty corner or none, so that of a single column looks like a title.
-    if start and filled_width(rows[start - 1]) == filled_width(rows[start]) and not rows[start - 1][0]:
-        start -= 1
+    start = _header_position(rows)
     header = rows[start]
     body = [row for row in rows[start + 1 :] if any(row) and not (row[0].startswith("#") and not any(row[1:]))]
     body = [row for row in body if row != header]
+    if body and column_key(body[-1][0]) in SUMMARY_NAMES:
+        body.pop()
     if not body:
         raise InputError(f"{sheet.name} has a header and no rows.")
     if all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
@@ -45,6 +41,23 @@ def read_text_table(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{sheet.name} has two columns named {listing(table.columns[table.columns.duplicated()])}.")
     table.attrs = {"name": sheet.name, "separator": sheet.separator}
     return table
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    usual = Counter(sum(map(bool, row)) for row in rows if not row[0].startswith("#")).most_common(1)
+    least = max(2, (usual[0][0] + 1) // 2) if usual else 2
+    width = Counter(len(row) for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
+    full = (i for i, row in enumerate(rows) if sum(map(bool, row)) >= least and not row[0].startswith(("# ", "##")))
+    start = next((i for i in full if len(rows[i]) >= width - 1), 0)
+    # Above row names, a header has an empty corner or none, so that of a single column looks like a title.
+    if start and filled_width(rows[start - 1]) == filled_width(rows[start]) and not rows[start - 1][0]:
+        return start - 1
+    # A line that is not the header, such as a row of groups, has gaps or repeats.
+    if len({*rows[start], ""}) <= len(rows[start]):
+        for position, row in enumerate(rows[start : start + 5], start):
+            if any(map(is_id_name, row)) or named_like(row, CELL_TYPE_NAMES):
+                return position
+    return start
 
 
 def _column(table: pd.DataFrame, names: Sequence[str], title: str) -> pd.Series:
@@ -83,6 +96,7 @@ def read_markers(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{name} has a row with no gene, for {listing(types[genes == ''].unique())}.")
     if untyped.any() and not untyped.all():
         raise InputError(f"{name} gives no cell type for {listing(genes[untyped])}.")
+    check_spelling(types.unique(), name)
     markers = pd.DataFrame({"gene": genes.tolist(), "cell_type": None if untyped.all() else types.tolist()})
     return markers.drop_duplicates(ignore_index=True)
 
@@ -120,6 +134,8 @@ def read_sample_table(path: str | Path) -> pd.DataFrame:
     for column in table.columns.drop([key, ""], errors="ignore"):
         numbers = None if table[column].str.match(r"0\d").any() else _numbers(table, column)
         if numbers is None:
+            if table[column].nunique() <= _FEW_GROUPS:
+                check_spelling(table[column].unique(), f"The column '{column}' of {table.attrs['name']}")
             columns[column] = [cell or None for cell in table[column]]
         else:
             columns[column] = numbers.astype(int if (numbers % 1 == 0).all() else float).tolist()

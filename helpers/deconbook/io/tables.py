@@ -10,13 +10,13 @@ from scipy import sparse
 
 from deconbook.core.errors import InputError, listing
 from deconbook.io import columns as names
-from deconbook.io.columns import is_id_name, named_like
+from deconbook.io.columns import is_id_name, position_columns
 from deconbook.io.experiment import Assay
 from deconbook.io.genes import id_type
 from deconbook.io.text import as_text, column_key
 from deconbook.io.text_matrix import TextMatrix, read_text_matrix
 
-_ANNOTATION = {*names.POSITION_NAMES, *names.LENGTH_NAMES, *names.ENTREZ_NAMES, *names.SUMMARY_NAMES, "geneid"}
+_ANNOTATION = {*names.LENGTH_NAMES, *names.ENTREZ_NAMES, *names.SUMMARY_NAMES, "geneid"}
 _ROW_NUMBER_NAMES = ("", "x", "unnamed0", "index", "row", "no", "v1")
 # What RSEM, salmon, kallisto and STAR call the counts, in a file of one sample.
 _ONE_SAMPLE_COUNTS = ("expectedcount", "numreads", "estcounts", "unstranded")
@@ -24,7 +24,7 @@ _MANY = 50
 
 
 def file_assay(path: Path, cells: Collection[str] = ()) -> Assay:
-    """Read a text or xlsx table. If it is of single ``cells``, their names settle its orientation and it stays sparse."""
+    """Read a text or xlsx table. The names of single ``cells`` settle its orientation, and keep it sparse."""
     return _assay(read_text_matrix(path, keep_sparse=bool(cells)), path.name, cells)
 
 
@@ -33,10 +33,10 @@ def frame_assay(frame: pd.DataFrame, name: str, cells: Collection[str] = ()) -> 
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(f"{name} has several levels of column names, and needs one.")
     numeric = np.array([kind.kind in "iuf" for kind in frame.dtypes], bool)
-    if not numeric.all():
-        frame = frame.infer_objects()
-        for position in np.flatnonzero(~numeric):
-            numeric[position] = _holds_numbers(frame.iloc[:, position], name)
+    positions = frame.columns.isin(position_columns(frame.columns))
+    for position in np.flatnonzero(~numeric & ~positions):
+        numeric[position] = _holds_numbers(frame.iloc[:, position], name)
+    numeric &= ~positions
     if not numeric.any() or frame.empty:
         raise InputError(f"{name} has no column of numbers.")
     ids = frame.index.to_frame(index=False).set_axis([level or "" for level in frame.index.names], axis=1)
@@ -48,7 +48,7 @@ def frame_assay(frame: pd.DataFrame, name: str, cells: Collection[str] = ()) -> 
 
 
 def _holds_numbers(column: pd.Series, name: str) -> bool:
-    if column.dtype.kind == "b" or is_id_name(str(column.name)) or column_key(column.name) in names.POSITION_NAMES:
+    if column.dtype.kind == "b" or is_id_name(str(column.name)):
         return False
     bad = pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()
     if 0 < bad.mean() < 0.5:
@@ -87,26 +87,23 @@ def _with_ids_first(table: TextMatrix, name: str) -> TextMatrix:
     values, columns, text, notes = table
     if text.shape[1] > 1 and not text.columns[0] and (text.iloc[:, 0] == "").all():
         return _with_ids_first(table._replace(text=text.iloc[:, 1:]), name)
-    first, others = column_key(text.columns[0]), list(text.columns[1:])
-    usable = [column for column in others if column and column_key(column) not in names.POSITION_NAMES]
-    if not usable or is_id_name(text.columns[0]):
-        return table
+    corner = text.columns[0]
+    positions = position_columns(text.columns)
     numbers = pd.to_numeric(text.iloc[:, 0], errors="coerce")
-    id_columns = [column for column in usable if is_id_name(column)]
-    if first not in names.POSITION_NAMES:
-        if numbers.isna().any():
+    if is_id_name(corner) or (corner not in positions and numbers.isna().any()):
+        return table
+    usable = [at for at, column in enumerate(text.columns) if at and column and column not in positions]
+    named = [at for at in usable if is_id_name(text.columns[at])]
+    if corner not in positions and column_key(corner) not in _ROW_NUMBER_NAMES:
+        if not named and numbers.is_unique and (numbers % 1 == 0).all():
             return table
-        if first in _ROW_NUMBER_NAMES:
-            if not id_columns and text.iloc[:, 1 + others.index(usable[0])].nunique() < len(text) / 2:
-                return table
-        elif not id_columns:
-            return table
-        elif sparse.issparse(values):
-            raise InputError(f"In {name}, the column '{id_columns[0]}' must come first.")
-        else:
-            values, columns = np.column_stack([numbers, values]), [text.columns[0], *columns]
-    chosen = 1 + others.index((id_columns or usable)[0])
-    order = [chosen, *(position for position in range(1, text.shape[1]) if position != chosen)]
+        if not named or sparse.issparse(values):
+            raise InputError(f"{name} should start with a column of ids, but its column '{corner}' holds numbers.")
+        values, columns = np.column_stack([numbers, values]), [corner, *columns]
+    candidates = named or [at for at in usable if 2 * text.iloc[:, at].nunique() > len(text)]
+    if not candidates:
+        return table
+    order = [candidates[0], *(at for at in range(1, text.shape[1]) if at != candidates[0])]
     return TextMatrix(values, columns, text.iloc[:, order], notes)
 
 

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -25,7 +26,7 @@ MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "-"
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = "\t;,| "
 _HEAD = 60
-_BLANK = re.compile(r'[\s,;"]*')
+_BLANK = re.compile(r'[\s,;"]*|```\w*\s*')
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff"
 
 
@@ -52,10 +53,16 @@ class Sheet:
     notes: tuple[str, ...]
 
 
+def _tidy(text: str) -> str:
+    """Drop the differences that cannot be seen: outer spaces, no-break spaces, and how accents are encoded."""
+    text = text.strip(_INVISIBLE)
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def split_fields(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Split lines into fields, without their quotes and surrounding spaces."""
     for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-        yield [field.strip(_INVISIBLE) for field in row]
+        yield [_tidy(field) for field in row]
 
 
 def column_key(name: object) -> str:
@@ -65,7 +72,7 @@ def column_key(name: object) -> str:
 
 def as_text(names: Any) -> list[str]:
     """Give names as text: a missing one is empty, and the number 7.0 is ``7``."""
-    return [name.strip(_INVISIBLE) if isinstance(name, str) else _spelt(name) for name in names.tolist()]
+    return [_tidy(name) if isinstance(name, str) else _spelt(name) for name in names.tolist()]
 
 
 def _spelt(name: Any) -> str:
@@ -74,6 +81,15 @@ def _spelt(name: Any) -> str:
     if pd.isna(name):
         return ""
     return str(int(name) if isinstance(name, float) and name.is_integer() else name)
+
+
+def check_spelling(labels: Iterable[str], where: str) -> None:
+    """Refuse labels that differ only in letter case or a final stop: typed by hand, they would split a group."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        first = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        if first != label:
+            raise InputError(f"{where} has both '{first}' and '{label}'. Spell them alike, or tell them further apart.")
 
 
 def filled_width(row: list[str]) -> int:
@@ -88,7 +104,7 @@ def plain_name(path: Path) -> str:
 
 @contextmanager
 def open_sheet(path: str | Path) -> Iterator[Sheet]:
-    """Open a text table, compressed or not, or the largest sheet of an xlsx file."""
+    """Open a text table, compressed or not, or the fullest sheet of an xlsx file."""
     path = existing(path)
     notes: list[str] = []
     if path.suffix.lower() in (".xls", ".ods", ".numbers", ".zip", ".parquet", ".loom", ".h5seurat", ".qs"):
@@ -123,15 +139,22 @@ def _spreadsheet_lines(path: Path, notes: list[str]) -> Any:
     with reading(path, "a spreadsheet", KeyError, ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
         book = load_workbook(path, read_only=True, data_only=True)
     with closing(book):
-        sheet = max(book.worksheets, key=lambda sheet: (sheet.max_row or 0) * (sheet.max_column or 0))
+        for sheet in book.worksheets:
+            # Some programs record a wrong size, which would cut the table short.
+            sheet.reset_dimensions()
+        sheet = max(book.worksheets, key=_filled_cells)
         if len(book.worksheets) > 1:
-            notes.append(f"Read the sheet '{sheet.title}', the largest of {len(book.worksheets)} in {path.name}.")
+            notes.append(f"Read the sheet '{sheet.title}', the fullest of {len(book.worksheets)} in {path.name}.")
         for row in sheet.iter_rows(values_only=True):
             line = io.StringIO()
             csv.writer(line, delimiter="\t").writerow(
                 cell.replace("\n", " ") if isinstance(cell, str) else cell for cell in row
             )
             yield line.getvalue()
+
+
+def _filled_cells(sheet: Any) -> int:
+    return sum(cell is not None for row in islice(sheet.iter_rows(values_only=True), _HEAD) for cell in row)
 
 
 def _separator(lines: list[str]) -> str:

@@ -6,7 +6,9 @@ from operator import attrgetter
 
 import pandas as pd
 
-from deconbook.io.genes import GeneId, current_symbol, split_ids, table_symbol
+from deconbook.io.genes import GeneId, current_symbol, is_current, split_ids, table_symbol
+
+_STRAY_SHARE = 0.001
 
 
 def _parts(genes: pd.Index, other_ids: pd.Series | None) -> list[GeneId]:
@@ -41,19 +43,30 @@ def find_targets(
     found = [exact.get(name, exact.get(other)) for name, other in zip(names, seconds, strict=True)]
     if None not in found or set(found) >= set(wanted):
         return found
-    parts = _parts(genes, other_ids)
+    as_written, parts = found.copy(), _parts(genes, other_ids)
     # Of targets with one key the lowest id wins: the X copy before _PAR_Y, the chromosome before a patch.
     candidates = sorted(zip(wanted, _parts(targets, other_targets), strict=True), reverse=True)
     for key in (attrgetter("ensembl"), attrgetter("symbol"), table_symbol):
         _pair(found, parts, candidates, key)
-    taken = set(found)
     # Former symbols only bridge the gene table's age: two lists of symbols are compared as written.
     if not any(part.ensembl for part in parts) and not any(part.ensembl for _, part in candidates):
-        return found
+        return _without_strays(found, as_written, parts)
+    taken = set(found)
     free = [(name, part) for name, part in candidates if name not in taken]
     uses = Counter(current_symbol(part) for part, target in zip(parts, found, strict=True) if target is None)
     _pair(found, parts, free, lambda part: symbol if uses[symbol := current_symbol(part)] == 1 else "")
     return found
+
+
+def _without_strays(found: list[str | None], as_written: list[str | None], parts: list[GeneId]) -> list[str | None]:
+    """Where two lists all but agree as written, they are spelt alike: keep a loose match only for a known symbol."""
+    exact = len(found) - as_written.count(None)
+    if as_written.count(None) - found.count(None) >= _STRAY_SHARE * exact:
+        return found
+    return [
+        loose if loose and is_current(part) else same
+        for loose, same, part in zip(found, as_written, parts, strict=True)
+    ]
 
 
 def _pair(
