@@ -91,7 +91,8 @@ def detected_genes(cohort: Cohort) -> dict[str, pd.Index]:
     return {f"Detected: {name}": cohort.bulk.genes[row.to_numpy()] for name, row in everywhere.iterrows()}
 
 
-def _on_ids(gene_sets: Mapping[str, Collection[str]], targets: pd.Index) -> dict[str, list[str]]:
+def sets_on_ids(gene_sets: Mapping[str, Collection[str]], targets: pd.Index) -> dict[str, list[str]]:
+    """Give each set's genes their ids among the targets."""
     genes = pd.Index(sorted({gene for members in gene_sets.values() for gene in members}))
     ids = dict(zip(genes, translate_genes(genes, targets), strict=True))
     return {name: [ids[gene] for gene in members] for name, members in gene_sets.items()}
@@ -100,7 +101,7 @@ def _on_ids(gene_sets: Mapping[str, Collection[str]], targets: pd.Index) -> dict
 def enriched_terms(comparisons: Comparisons, rule: Rule, gene_sets: Mapping[str, Collection[str]]) -> pd.DataFrame:
     """Give the rows of `over_representation` that pass the rule's FDR, with the tested genes as the background."""
     genes = comparisons.genes
-    table = over_representation(comparisons.gene_lists(rule), _on_ids(gene_sets, genes), genes)
+    table = over_representation(comparisons.gene_lists(rule), sets_on_ids(gene_sets, genes), genes)
     return table[table["fdr"] < rule.fdr]
 
 

@@ -28,6 +28,11 @@ class Components:
             rows[name] = (1 - within / scores.var()).clip(lower=0)
         return pd.DataFrame(rows, self.scores.columns).T
 
+    def follows(self, component: str, factors: pd.DataFrame) -> str:
+        """Name the factor that explains most of a component, if any explains over half."""
+        association = self.association(factors)[component]
+        return str(association.idxmax()) if (association > 0.5).any() else "no recorded factor"
+
     def remoteness(self, groups: pd.Series) -> pd.Series:
         """Give each sample's distance from its group's median, over the median of such distances, farthest first."""
         offsets = self.scores - self.scores.groupby(groups, observed=True).transform("median")
