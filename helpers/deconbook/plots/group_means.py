@@ -1,0 +1,44 @@
+"""Compositions of named groups of samples, such as regions."""
+
+from collections.abc import Mapping
+from itertools import cycle, product
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from deconbook.plots.style import PALETTE, cell_type_colours, legend_above, method_title, panels, short
+
+
+def plot_group_means(tables: Mapping[str, pd.DataFrame], *, label: str = "Mean share of RNA") -> Figure:
+    """Draw a panel per table of groups × cell types, with one level bar per group, so that long names can be read."""
+    groups = pd.Index(dict.fromkeys(group for table in tables.values() for group in table.index))
+    types = sorted({name for table in tables.values() for name in table.columns})
+    colours = cell_type_colours(types)
+    figure, axes = panels(len(tables), columns=4, height=0.24 * len(groups) + 0.5, sharex=True, sharey=True)
+    for ax, (title, table) in zip(axes, tables.items(), strict=True):
+        bars = table.reindex(index=groups, columns=types, fill_value=0)
+        for name, left in (bars.cumsum(axis=1) - bars).items():
+            ax.barh(range(len(groups)), bars[name], left=left, color=colours[name])
+        for position in groups.get_indexer(groups.difference(table.index)):
+            ax.text(0.5, position, "not possible", ha="center", va="center", fontsize=9)
+        ax.set(title=method_title(title), xlim=(0, 1), ylim=(len(groups) - 0.5, -0.5))
+        ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
+    axes[0].set_yticks(range(len(groups)), [short(group, 32) for group in groups])
+    figure.supxlabel(label, fontsize="medium")
+    legend_above(figure, colours)
+    return figure
+
+
+def plot_stains(stains: pd.DataFrame, estimates: Mapping[str, pd.DataFrame], groups: pd.Series) -> Figure:
+    """Plot each method's estimates against the staining signal, in a row of panels per stained type."""
+    types = [name for name in stains if all(name in table for table in estimates.values())]
+    colours = dict(zip(sorted(groups.unique()), cycle(PALETTE)))
+    figure, axes = panels(len(types) * len(estimates), columns=len(estimates), height=1.8)
+    inks = groups[stains.index].map(colours).to_list()
+    for ax, (name, method) in zip(axes, product(types, estimates), strict=True):
+        ax.scatter(stains[name], estimates[method].loc[stains.index, name], s=7, c=inks, alpha=0.7, linewidths=0)
+        ax.set_title(f"{name}, {method_title(method)}")
+    figure.supxlabel("Staining signal", fontsize="medium")
+    figure.supylabel("Estimated share of RNA", fontsize="medium")
+    legend_above(figure, colours)
+    return figure
