@@ -13,11 +13,10 @@ _COLOURS = {"R": GREY, "deconbook": BLUE}
 
 
 def plot_costs(tasks: Sequence[str]) -> Figure:
-    """Draw the saved seconds and peak memory of these tasks at study size. R's time includes its preparation."""
+    """Draw the saved seconds and peak memory of these tasks at study size. Neither side counts its preparation."""
     ours = pd.read_csv(DATA / "benchmarks.tsv", sep="\t")
     ours = ours[(ours["size"] == "study") & (ours["interface"] == "python")].set_index("task")
     theirs = published_table("r_times").set_index("task")
-    theirs["seconds"] += theirs["prepare_seconds"]
     figure, axes = panels(2, height=0.3 * len(tasks), sharey=True)
     for ax, column, label in zip(axes, ("seconds", "peak_gb"), ("Seconds", "Peak memory, GB"), strict=True):
         values = [table[column].reindex(tasks) for table in (theirs, ours)]
