@@ -15,9 +15,19 @@ html:
   favicon: book/static/favicon.svg
 
 sphinx:
-  extra_extensions: [deconbook.runner.formulas]
-  recursive_update: true
   config:
+    # Jupyter Book's own list, less what this book does not use: Thebe leaves a script error on every page.
+    extensions:
+      - deconbook.runner.formulas
+      - jupyter_book
+      - myst_nb
+      - sphinx_book_theme
+      - sphinx_comments
+      - sphinx_copybutton
+      - sphinx_design
+      - sphinx_external_toc
+      - sphinx_togglebutton
+      - sphinxcontrib.bibtex
     bibtex_reference_style: author_year
     bibtex_default_style: plain
     html_copy_source: false

@@ -1,4 +1,4 @@
-from deconbook.plots.style import PALETTE, cell_type_colours, method_colours, short
+from deconbook.plots.style import cell_type_colours, method_colours, short
 
 
 def test_a_major_type_has_one_colour_under_its_usual_spellings():
@@ -9,7 +9,7 @@ def test_a_major_type_has_one_colour_under_its_usual_spellings():
 
 def test_types_in_one_figure_differ_and_the_major_ones_keep_their_colour():
     major = ["Astro", "Endo", "Excit", "Inhib", "Micro", "OPC", "Oligo"]
-    names = [*major, "Excit_2", *(f"cluster {number}" for number in range(len(PALETTE) - 8))]
+    names = [*major, "Excit_2", *(f"cluster {number}" for number in range(20))]
     colours = cell_type_colours(names)
     assert len(set(colours.values())) == len(names)
     assert colours == cell_type_colours(reversed(names))

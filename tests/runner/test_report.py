@@ -49,6 +49,7 @@ def test_a_report_of_twenty_thousand_samples_stays_small(tmp_path):
     [
         (made_up(20, hspe=0, music=0.1), "None of the checks"),
         (made_up(20, hspe=0, music=0.2), "differ by more than 15 points for 'A', 'B'"),
+        (made_up(1, hspe=-0.29, music=-0.2, dwls=-0.2), "more than 5-fold for 'A'"),
         (made_up(20, hspe=0, music=None), "order the samples differently for 'A', 'B'"),
         (made_up(4, bisque=0), "fewer than 10 samples, and the answer of 'Bisque'"),
         (replace(made_up(20, hspe=0), cell_counts=pd.DataFrame({"A": [30, 30], "B": [30, 0]})), "'B' come from one"),

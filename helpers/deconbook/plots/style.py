@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -22,6 +23,7 @@ BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e
 YELLOW, BLACK = "#f0e442", "#222222"
 INDIGO, WINE, OLIVE, TEAL, PURPLE, SAND = "#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#ddcc77"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INDIGO, WINE, OLIVE, TEAL, PURPLE, SAND, YELLOW, BLACK)
+_TINTS = tuple(to_hex(((red + 1) / 2, (green + 1) / 2, (blue + 1) / 2)) for red, green, blue in map(to_rgb, PALETTE))
 
 _CELL_TYPES = {
     r"opc|oligodendrocyte.?pr[eo]": WINE,
@@ -80,7 +82,7 @@ def _colours(names: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
     chosen = {name: colour for colour, name in owners.items()}
     for name in sorted(set(names) - set(chosen), key=str):
         start = zlib.crc32(str(name).encode()) % len(PALETTE)
-        chosen[name] = min(PALETTE[start:] + PALETTE[:start], key=list(chosen.values()).count)
+        chosen[name] = min(PALETTE[start:] + PALETTE[:start] + _TINTS, key=list(chosen.values()).count)
     return {name: chosen[name] for name in names}
 
 

@@ -11,7 +11,8 @@ from deconbook.runner.analysis import Analysis
 
 # Rules of thumb. Each sentence of `cautions` states the one that it applies.
 _WIDE_GAP, _WEAK_CORRELATION, _POOR_FIT, _FIT_DROP = 0.15, 0.5, 0.5, 0.1
-_FEW_MARKERS, _LOW_RATIO, _FEW_CELLS, _FEW_SAMPLES = 5, 2, 20, 10
+_FOLD_GAP, _FEW_MARKERS, _LOW_RATIO, _FEW_CELLS, _FEW_SAMPLES = 5, 5, 2, 20, 10
+_TRACE = 0.02  # under this share, a ratio of two estimates means little
 
 
 def values(analysis: Analysis, *, scores: bool = False) -> dict[str, pd.DataFrame]:
@@ -126,9 +127,14 @@ def cautions(analysis: Analysis) -> list[str]:
 
 def _checks(analysis: Analysis) -> Iterator[tuple[pd.Series, str]]:
     means, fit, evidence = mean_shares(analysis), fits(analysis).median(axis=1), analysis.marker_evidence
+    lowest, highest = means.min(axis=1), means.max(axis=1)
     yield (
-        means.max(axis=1) - means.min(axis=1) > _WIDE_GAP,
+        highest - lowest > _WIDE_GAP,
         f"The methods' means differ by more than {_WIDE_GAP * 100:.0f} points for …: do not quote one as the level.",
+    )
+    yield (
+        (highest - lowest <= _WIDE_GAP) & (highest > _FOLD_GAP * lowest) & (highest > _TRACE),
+        f"The methods' means differ more than {_FOLD_GAP}-fold for …: the levels of the rarer types are uncertain.",
     )
     yield (
         agreement(analysis).dropna(how="all").median(axis=1) < _WEAK_CORRELATION,
