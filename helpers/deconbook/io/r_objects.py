@@ -48,13 +48,13 @@ def read_r(path: str | Path) -> dict[str, Any]:
     named lists and environments as dicts, other lists as lists, sparse matrices as `SparseMatrix`, other S4 objects
     as `S4`, and code as None.
     """
-    from rdata.parser import parse_file
+    from deconbook.io.r_parser import parse_r
 
     path = existing(path)
     check_size(path.name, "bytes of R data", path.stat().st_size)
-    faults = (ValueError, NotImplementedError, AssertionError, IndexError, KeyError, RecursionError)
+    faults = (ValueError, NotImplementedError, AssertionError, IndexError, KeyError, TypeError, RecursionError)
     with reading(path, "R data", *faults), warnings.catch_warnings(action="ignore"):
-        root = parse_file(path).object
+        root = parse_r(path)
         content = _convert(root, {})
     return content if root.info.type.name == "LIST" else {path.stem: content}
 

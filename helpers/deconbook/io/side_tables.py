@@ -53,10 +53,10 @@ def _header_position(rows: list[list[str]]) -> int:
     if start and filled_width(rows[start - 1]) == filled_width(rows[start]) and not rows[start - 1][0]:
         return start - 1
     # A line that is not the header, such as a row of groups, has gaps or repeats.
-    if len({*rows[start], ""}) <= len(rows[start]):
-        for position, row in enumerate(rows[start : start + 5], start):
-            if any(map(is_id_name, row)) or named_like(row, CELL_TYPE_NAMES):
-                return position
+    gaps = len({*rows[start], ""}) <= len(rows[start])
+    for position, row in enumerate(rows[start : start + 5], start):
+        if (any(map(is_id_name, row)) and (gaps or position == start)) or named_like(row, CELL_TYPE_NAMES[:2]):
+            return position
     return start
 
 
