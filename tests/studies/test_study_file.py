@@ -1,9 +1,12 @@
+import re
+
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
 
 from deconbook.core.errors import InputError, NotApplicableError
+from deconbook.core.paths import PROJECT
 from deconbook.studies.study import load_study
 
 FILES = {
@@ -86,6 +89,25 @@ def test_a_cohort_is_chosen_and_recoded(study_of):
         values.diagnosis = { well = "Control" }
     """)
     assert study.cohorts_of("case_control")["trial"].samples["diagnosis"].tolist() == ["Control", "Control", "ill"]
+
+
+def test_a_new_bulk_does_not_inherit_what_was_known_of_the_old_one(study_of):
+    study = study_of('extends = "demo"\nbulk = "bulk.csv"')
+    assert study.simulated and list(study.genes.index) == list(study.bulk.genes)
+    assert study.missing("samples", "truth", "reference", "cell_sizes") == ["samples", "truth"]
+
+
+def test_the_manuals_examples_use_known_keys(study_of, tmp_path):
+    examples = re.findall(
+        r"```toml\n(.*?)```", (PROJECT / "book" / "studies.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    for name in re.findall(r'"(\w+\.[\w.]+)"', "".join(examples)):
+        (tmp_path / name).touch()
+    assert [list(study_of(example).references) for example in examples] == [
+        ["reference"],
+        ["reference", "darmanis"],
+        ["paired", "tran", "mathys", "cmc"],
+    ]
 
 
 def test_dropped_samples_leave_the_bulk(study_of):

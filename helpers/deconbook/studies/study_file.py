@@ -52,6 +52,7 @@ _STUDY_KEYS: Keys = {
     **{"name": str, "extends": str, "simulated": bool, "labels": dict, "references": dict, "cohorts": dict},
 }
 _FACT_KEYS = dict.fromkeys(["name", *REFERENCE_FACTS], str)
+_PER_SAMPLE = {"samples", "truth", "cell_truth", "stains"}
 _KIND_COLUMNS = {"purified": "cell_type", "regions": "region", "case_control": "diagnosis"}
 
 
@@ -72,7 +73,8 @@ class _StudyFile:
         name = top.get("name", top.path.stem)
         base = self.load(top.get("extends")) if "extends" in top else Study(name, {})
         main = self.cohort(name, top)
-        roles = {**base.roles, **main.roles} | self.read_roles(top, _STUDY_READERS)
+        inherited = {role: data for role, data in base.roles.items() if "bulk" not in top or role not in _PER_SAMPLE}
+        roles = inherited | dict(main.roles) | self.read_roles(top, _STUDY_READERS)
         if "bulk" in top:
             roles["genes"] = roles["bulk"].then(annotated_genes)
         references = dict(base.reference_entries)
@@ -83,7 +85,10 @@ class _StudyFile:
             if "block" in top.child("reference") and "nuclei_proportions" not in top:
                 roles["nuclei_proportions"] = first.data.then(nuclei_proportions)
         for key in top.get("references", {}):
-            references[key] = self.reference(top.child("references").child(key))[1]
+            entry = top.child("references").child(key)
+            if "name" in entry:
+                raise InputError(f"{entry} is named by its heading, and takes no 'name'.")
+            references[key] = self.reference(entry)[1]
         if references:
             roles["reference"] = next(iter(references.values())).data
         cohorts = {**base.cohorts, **({name: main} if main.kind else {})}
@@ -112,14 +117,14 @@ class _StudyFile:
 
     def cohort(self, name: str, entry: Entry) -> Cohort:
         kind = entry.choice("kind", COHORT_KINDS, "")
-        needed = ["bulk"] * bool(kind or any(role in entry for role in ("samples", "truth", "cell_truth", "stains")))
+        needed = ["bulk"] * bool(kind or any(role in entry for role in _PER_SAMPLE))
         needed += ["samples"] * (kind in _KIND_COLUMNS or kind == "before_qc") + ["reference"] * (kind == "tissue")
         if absent := [role for role in needed if role not in entry]:
             raise InputError(f"{entry} also needs {listing(absent)}.")
         roles = self.read_roles(entry, _COHORT_READERS)
         if "bulk" in entry:
             roles |= self.bulk_and_samples(entry, kind)
-            for role in roles.keys() & {"truth", "cell_truth", "stains"}:
+            for role in roles.keys() & _PER_SAMPLE - {"samples"}:
                 roles[role] = _joined(partial(_in_bulk_order, entry.child(role)), roles[role], roles["bulk"])
         if "reference" in entry:
             roles["reference"] = self.reference(entry.child("reference"))[1].data
