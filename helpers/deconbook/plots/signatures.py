@@ -1,0 +1,63 @@
+"""Figures that compare signatures."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from deconbook.experiments.scoring import TITLES
+from deconbook.plots.composition import heat_map
+from deconbook.plots.style import BLUE, GREY, ORANGE, PALETTE, WIDTH, legend_above, method_title, panels, short
+
+
+def plot_similarity(correlations: pd.DataFrame, overlaps: pd.DataFrame) -> Figure:
+    """Draw the two tables of `signature_similarity` side by side."""
+    figure, axes = panels(2, height=0.32 * len(correlations) + 0.5)
+    for ax, title, table in zip(axes, ("Spearman's ρ", "Markers in common"), (correlations, overlaps), strict=True):
+        heat_map(table, limits=(0, 1), decimals=2 if len(table) <= 6 else None, ax=ax).set_title(title)
+    axes[1].set_yticks([])
+    return figure
+
+
+def plot_signature_scores(scores: pd.DataFrame, measures: tuple[str, ...] = ("nmae", "within")) -> Figure:
+    """Draw `signature_accuracy` as signatures × methods, a row of panels per source. A dagger marks its own source."""
+    sources, methods = scores.index.unique("source"), scores.index.unique("method")
+    height = 0.23 * len(scores.index.unique("reference")) + 0.6
+    figure, axes = panels(len(sources) * len(measures), columns=len(measures), height=height)
+    for source, row in zip(sources, np.reshape(np.array(axes), (len(sources), -1)), strict=True):
+        part = scores.loc[source]
+        flattered = part["own_source"].groupby("reference", sort=False).any()
+        for ax, measure in zip(row, measures, strict=True):
+            table = part[measure].unstack().reindex(index=flattered.index, columns=methods)
+            table = table.rename(index={name: f"{name} †" for name in flattered.index[flattered]}, columns=method_title)
+            heat_map(table, limits=(0, 1), ax=ax).set_title(f"{short(source)}: {TITLES[measure]}")
+        for ax in row[1:]:
+            ax.set_yticks([])
+    for ax in axes[: -len(measures)]:
+        ax.set_xticks([])
+    return figure
+
+
+def plot_fit_against_error(table: pd.DataFrame) -> Axes:
+    """Draw `fit_against_error`: one named point per signature, coloured by the mixtures' source."""
+    figure, ax = plt.subplots(figsize=(WIDTH, 3))
+    colours = {f"Mixtures of {source}": colour for source, colour in zip(table.index.unique(0), PALETTE, strict=False)}
+    for (source, name), (fit, error) in table[["fit", "nmae"]].iterrows():
+        ax.plot(fit, error, "o", color=colours[f"Mixtures of {source}"])
+        ax.annotate(short(name), (fit, error), xytext=(5, 0), textcoords="offset points", va="center", fontsize=9)
+    ax.set(xlabel="Median goodness of fit", ylabel="nmae")
+    ax.margins(x=0.2, y=0.1)
+    legend_above(figure, colours)
+    return ax
+
+
+def plot_compartments(genes: pd.DataFrame) -> Axes:
+    """Draw the fold changes of `compartment_genes` as a histogram, stacked by compartment."""
+    figure, ax = plt.subplots(figsize=(WIDTH, 2.4))
+    colours = {"cytoplasm": ORANGE, "neither": GREY, "nucleus": BLUE}
+    parts = [genes.loc[genes["compartment"] == name, "log_fold_change"].clip(-6, 6) for name in colours]
+    ax.hist(parts, np.linspace(-6, 6, 61).tolist(), stacked=True, color=list(colours.values()))
+    ax.set(xlabel="log₂ fold change, nuclei over whole tissue", ylabel="Genes")
+    legend_above(figure, colours)
+    return ax
