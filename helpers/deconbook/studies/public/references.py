@@ -12,7 +12,7 @@ from deconbook.core.estimate import shares
 from deconbook.core.paths import DATA
 from deconbook.core.reference import Reference
 from deconbook.io.matching import translate_genes
-from deconbook.stats.normalisation import quantile_normalise
+from deconbook.stats.blend import blend_signatures
 from deconbook.studies.downloads import fetch_file
 from deconbook.studies.labels import pool
 from deconbook.studies.public.files import (
@@ -138,9 +138,7 @@ def _multibrain() -> Reference:
     cpm = _per_million(pool(pool(_cluster_sums(), CLUSTER_TYPES), neurons)[members[0].columns])
     cpm = cpm.groupby(translate_genes(cpm.index, members[0].index)).sum()
     rpkm = cpm.div(gene_lengths(cpm.index.intersection(members[0].index)) / 1e3, axis=0).dropna()
-    joined = pd.concat([*members, rpkm[rpkm.max(axis=1) > 1]], axis=1, join="inner")
-    normalised = pd.DataFrame(quantile_normalise(joined.to_numpy()), joined.index, joined.columns)
-    return _signature(normalised.T.groupby(level=0).mean().T, "multibrain", "rpkm")
+    return _signature(blend_signatures([*members, rpkm[rpkm.max(axis=1) > 1]]), "multibrain", "rpkm")
 
 
 def reference_facts() -> dict[str, dict[str, str]]:
