@@ -1,0 +1,134 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from deconbook.core.errors import InputError
+from deconbook.experiments.mixtures import mix_profiles, random_shares
+from deconbook.stats.cell_type_expression import cell_type_expression, interaction_test
+from deconbook.stats.differential import composition_terms, differential_expression, linear_model
+
+CONTRAST = ("group", "case", "control")
+TYPES = ["a", "b", "c"]
+
+
+@pytest.fixture(scope="module")
+def profiles():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.lognormal(0, 0.7, (600, 3)), [f"g{i}" for i in range(600)], TYPES)
+    return table * 1e6 / table.sum()
+
+
+def cohort(profiles, *, case_means=(2, 1, 1), case_profiles=None, size=40, concentration=40):
+    """Independent samples, whose cases differ in composition and perhaps in their profiles."""
+    parts = [
+        mix_profiles(
+            table,
+            random_shares(pd.Series(means, TYPES), samples=size, concentration=concentration, seed=seed),
+            noise=0.15,
+            seed=seed,
+        )
+        for seed, (table, means) in enumerate(
+            [(profiles, (1, 1, 1)), (profiles if case_profiles is None else case_profiles, case_means)]
+        )
+    ]
+    names = [f"s{i}" for i in range(2 * size)]
+    values = pd.concat([part.bulk.values for part in parts], axis=1).set_axis(names, axis=1)
+    samples = pd.DataFrame({"group": np.repeat(["control", "case"], size)}, names)
+    return replace(parts[0].bulk, values=values), samples, pd.concat([part.rna for part in parts]).set_axis(names)
+
+
+def test_the_linear_model_is_students_test_and_ordinary_regression():
+    rng = np.random.default_rng(1)
+    values, group, share = rng.normal(size=(5, 30)), np.arange(30) < 12, rng.random(30)
+    found = linear_model(pd.DataFrame(values), np.c_[np.ones(30), group])
+    expected = stats.ttest_ind(values[:, group], values[:, ~group], axis=1)
+    np.testing.assert_allclose(found[["t", "p"]].T, [expected.statistic, expected.pvalue])
+    exact = linear_model(pd.DataFrame([3 - 0.7 * group + 5 * share]), np.c_[np.ones(30), group, share])
+    assert exact.loc[0, "log_fold_change"] == pytest.approx(-0.7)
+
+
+@pytest.mark.parametrize("form", ["linear", "quadratic", "spline"])
+def test_adjusting_for_composition_brings_false_positives_to_the_nominal_rate(profiles, form):
+    bulk, samples, rna = cohort(profiles)
+    assert (differential_expression(bulk, samples, CONTRAST)["fdr"] < 0.05).mean() > 0.5
+    adjusted = differential_expression(bulk, samples, CONTRAST, composition=rna.iloc[::-1], form=form)
+    assert 0.025 < (adjusted["p"] < 0.05).mean() < 0.08
+    assert (adjusted["fdr"] < 0.05).sum() <= 2
+
+
+@pytest.mark.parametrize("model", ["linear", "pydeseq2"])
+def test_a_true_change_keeps_its_size_and_sign_under_adjustment(profiles, model, capsys):
+    bulk, samples, rna = cohort(profiles.iloc[:80])
+    bulk.values.loc["g0", samples["group"] == "case"] *= 2
+    result = differential_expression(bulk, samples, CONTRAST, composition=rna, model=model)
+    assert result.loc["g0", "log_fold_change"] == pytest.approx(1, abs=0.15)
+    assert result["p"].idxmin() == "g0"
+    assert (result["fdr"] < 0.05).sum() <= 3
+    assert capsys.readouterr() == ("", "")
+
+
+def test_terms_leave_out_what_adds_nothing_and_a_spline_holds_any_cubic():
+    share = pd.Series(np.r_[np.zeros(12), np.linspace(0.01, 0.4, 18)])
+    table = pd.DataFrame({"rare": share, "absent": 0.0, "rest": 1 - share}).round(4)
+    np.testing.assert_allclose(composition_terms(table, "quadratic"), np.c_[table["rare"], table["rare"] ** 2])
+    basis, cubic = np.c_[np.ones(30), composition_terms(table, "spline")], (table["rare"] - 0.1) ** 3
+    np.testing.assert_allclose(basis @ np.linalg.lstsq(basis, cubic)[0], cubic, atol=1e-12)
+
+
+def test_repeated_donors_are_not_counted_twice(profiles):
+    bulk, samples, _ = cohort(profiles, case_means=(1, 1, 1), size=12, concentration=5000)
+    twice = pd.concat([bulk.values] * 3, axis=1, ignore_index=True).rename(columns=str)
+    bulk = replace(bulk, values=twice * np.random.default_rng(0).lognormal(0, 0.03, twice.shape))
+    samples = pd.concat([samples.assign(donor=samples.index)] * 3).set_axis(twice.columns)
+    assert (differential_expression(bulk, samples, CONTRAST, donor=None)["p"] < 0.05).mean() > 0.2
+    assert (differential_expression(bulk, samples, CONTRAST)["p"] < 0.05).mean() < 0.08
+    with pytest.raises(InputError, match="several samples"):
+        differential_expression(bulk, samples, CONTRAST, model="pydeseq2")
+
+
+def test_bad_designs_are_refused_by_name(profiles):
+    bulk, samples, rna = cohort(profiles, size=8)
+    faults = {
+        "no values for the sample 's0'": {"composition": rna.iloc[1:]},
+        "'method' holds text": {"composition": rna.assign(method="hspe")},
+        "cannot be told from": {"composition": (samples == "case").astype(float)},
+        "Did you mean 'spline'": {"composition": rna, "form": "splines"},
+        "sample column 'person'": {"donor": "person"},
+        "sample column 'age'": {"covariates": ["age"]},
+    }
+    for message, options in faults.items():
+        with pytest.raises(InputError, match=message):
+            differential_expression(bulk, samples, CONTRAST, **options)
+    with pytest.raises(InputError, match="needs counts"):
+        differential_expression(replace(bulk, units="tpm"), samples, CONTRAST, model="pydeseq2")
+    with pytest.raises(InputError, match="names 'other'"):
+        differential_expression(bulk, samples.rename({"s0": "other"}), CONTRAST)
+    with pytest.raises(InputError, match="sum to one"):
+        interaction_test(bulk, samples, CONTRAST, rna[["a", "b"]])
+    with pytest.raises(InputError, match="varies too little"):
+        cell_type_expression(bulk, rna * 0 + 1 / 3)
+
+
+def test_expression_within_types_is_recovered(profiles):
+    bulk, _, rna = cohort(profiles, concentration=2)
+    exact = replace(bulk, values=profiles @ rna.T)
+    np.testing.assert_allclose(cell_type_expression(exact, rna), profiles, rtol=1e-8)
+    assert np.median(np.abs(cell_type_expression(bulk, rna) / profiles - 1)) < 0.05
+
+
+def test_a_change_is_found_in_its_own_type_despite_a_gap(profiles):
+    changed = profiles.copy()
+    genes = profiles.index[profiles["b"] > profiles[["a", "c"]].max(axis=1)][:20]
+    changed.loc[genes, "b"] *= np.resize([1.6, 0.4], 20)
+    result = interaction_test(
+        *(made := cohort(profiles, case_profiles=changed, concentration=2))[:2], CONTRAST, made[2]
+    )
+    called = result["fdr"].unstack() < 0.05
+    assert called.loc[genes, "b"].mean() > 0.9
+    assert called.sum().sum() - called.loc[genes, "b"].sum() <= 3
+    true_change = (changed * 1e6 / changed.sum() - profiles).loc[genes, "b"]
+    assert np.median(result["difference"].unstack().loc[genes, "b"] / true_change) == pytest.approx(1, abs=0.1)
+    assert 0.015 < (result["p"].drop(genes, level="gene") < 0.05).mean() < 0.07
