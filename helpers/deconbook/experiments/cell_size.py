@@ -24,7 +24,7 @@ def size_measures(
     table = pd.DataFrame(index=reference.cell_types)
     if sizes is not None:
         rows = [next((n for n in lineage(name, broader or {}) if n in sizes.index), name) for name in table.index]
-        table = sizes.reindex(rows).set_axis(table.index)
+        table = sizes.astype(float).reindex(rows).set_axis(table.index)
     return table if reference.rna_per_cell is None else table.assign(**{FROM_REFERENCE: reference.rna_per_cell})
 
 
