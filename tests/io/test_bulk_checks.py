@@ -51,6 +51,14 @@ def test_units_are_inferred_only_where_certain(counts, saved):
     assert read_bulk(counts * 50 + 0.25 * (counts % 2)).units == "counts"
 
 
+def test_cpm_is_told_from_tpm_by_its_steps(sim7):
+    counts = sim7.bulk.values
+    per_length = counts.div(np.random.default_rng(0).uniform(500, 9000, len(counts)), axis=0)
+    assert read_bulk(1e6 * counts / counts.sum()).units == "cpm"
+    for decimals in (1, 2, 9):
+        assert read_bulk((1e6 * per_length / per_length.sum()).round(decimals)).units == "linear"
+
+
 @pytest.mark.parametrize(
     ("units", "message"),
     [("log2", "too large for a logarithm"), ("tmp", "Unknown unit 'tmp'"), ("umi", "Unknown unit")],

@@ -65,6 +65,7 @@ FORMS = {
     "mark and CRLF": lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n"),
     "code fence": lambda t: "```csv\n" + t.to_csv() + "```\n",
     "invisible differences": lambda t: tsv(t).replace("ë", "e\u0308").replace("a b", "a\xa0b"),
+    "GEO series matrix": lambda t: "!Sample_title\ta\tb\tc\td\n" + tsv(t) + "!series_matrix_table_end\n",
     "separator hint": lambda t: "sep=;\n" + t.to_csv(sep=";"),
     "totals": lambda t: pd.concat([t, t.sum().to_frame("Total").T]).assign(Total=lambda t: t.sum(axis=1)).to_csv(),
     "featureCounts": feature_counts,

@@ -140,6 +140,12 @@ def test_text_counts_with_a_label_table(atlas, saved):
         read_reference(table[:6])
 
 
+def test_half_precision_is_read_and_one_type_is_refused(atlas):
+    assert_holds(read_reference(anndata.AnnData(atlas.X.astype(np.float16), atlas.obs, atlas.var)), atlas)
+    with pytest.raises(InputError, match="one cell type, 'Astro'"):
+        read_reference(atlas[::3])
+
+
 def test_repeated_genes_are_summed(atlas):
     atlas.var_names = [*atlas.var_names[:-1], "GFAP"]
     reference = read_reference(atlas)

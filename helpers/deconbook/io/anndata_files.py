@@ -27,7 +27,8 @@ def from_anndata(data: Any) -> Experiment:
     assays = {}
     for key, values in (matrices | {key: values for key, values in data.layers.items() if key}).items():
         if values is not None:
-            values = values if sparse.issparse(values) or hasattr(values, "spans") else np.asarray(values)
+            if not sparse.issparse(values) and not hasattr(values, "spans"):
+                values = np.asarray(values, np.result_type(values.dtype, np.float32))
             assays[key] = Assay(values, data.raw.var if key == "raw.X" else data.var, data.obs)
     return Experiment(assays)
 

@@ -54,8 +54,8 @@ def checked_table(assay: Assay, name: str, units: str | None, *, column: str, op
         raise InputError(f"In {name}, the {column} {listing(columns[totals == 0])} is empty: all its values are zero.")
     reason = "as declared"
     if units is None or units in LOGS:
-        units, reason = table_units(sample_of(values), totals, name)
-    size = f"{len(genes.ids):,} genes × {len(columns):,} {column}s"
+        units, reason = table_units(sample_of(values), totals, values[:, 0], name)
+    size = f"{len(genes.ids):,} genes × {len(columns):,} {column}{'s' * (len(columns) > 1)}"
     notes.append(f"{name} holds {size} in {TITLES[units]} ({reason}).")
     return Expression(pd.DataFrame(values, genes.ids, columns, copy=False), units, genes, tuple(notes))
 

@@ -33,7 +33,7 @@ def read_label_table(labels: str | Path | pd.DataFrame | pd.Series) -> pd.DataFr
     if isinstance(labels, pd.DataFrame):
         table = labels if isinstance(labels.index, pd.RangeIndex) else labels.reset_index(allow_duplicates=True)
         table = table.loc[:, ~table.columns.duplicated()].rename(columns=str)
-        table.attrs = {"name": "the label table"}
+        table.attrs = {"name": labels.attrs.get("name", "the label table")}
         return table
     return read_text_table(labels)
 

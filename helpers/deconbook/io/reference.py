@@ -1,5 +1,6 @@
 """Read a reference: single cells, their stored summary, or a signature."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -100,8 +101,7 @@ def _signature(assay: Assay, name: str, units: str | None) -> Reference:
             "Give a table of cells and their types with --labels (labels= in Python)."
         )
     table = checked_table(assay, name, units, column="cell type", option=_OPTION)
-    if columns < 2:
-        raise InputError(f"{name} has one cell type, '{table.values.columns[0]}'. A signature needs at least two.")
+    _check_types(table.values.columns, name)
     signature = Reference.from_signature(table.values, units=table.units, name=name)
     return replace(signature, notes=table.notes, gene_lengths=table.genes.lengths, other_ids=table.genes.other_ids)
 
@@ -113,6 +113,7 @@ def _single_cells(
     if assay.values.shape != (len(assay.observations), len(assay.genes)):
         raise InputError(f"{name} is damaged: its matrix does not fit its lists of cells and genes.")
     labels, kept, notes = cell_labels(assay.observations, table, name, cell_type=cell_type, donor=donor)
+    _check_types(labels["cell_type"].unique(), name)
     genes = gene_rows(assay.genes, name)
     _check_values(assay.sample, name, units)
     cells, reason = Cells.of(assay.values), "as declared"
@@ -126,6 +127,11 @@ def _single_cells(
         f"{name} holds {len(genes.ids):,} genes × {len(labels):,} cells in {TITLES[units]} ({reason}).",
     ]
     return Reference(genes.ids, cells, labels, units, name, tuple(notes), genes.lengths, genes.other_ids)
+
+
+def _check_types(cell_types: Sequence[str], name: str) -> None:
+    if len(cell_types) < 2:
+        raise InputError(f"{name} has one cell type, '{cell_types[0]}'. A reference needs at least two.")
 
 
 def _check_values(sample: np.ndarray, name: str, units: str | None) -> None:

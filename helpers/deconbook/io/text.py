@@ -24,9 +24,10 @@ from deconbook.io.limits import LIMITS, check_size, existing, reading
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "-"})
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SEPARATORS = "\t;,| "
+_SEPARATORS = "\t;, "
 _HEAD = 60
-_BLANK = re.compile(r'[\s,;"]*|```\w*\s*')
+# Empty rows, code fences, and the descriptions in a GEO series matrix.
+_BLANK = re.compile(r'[\s,;"]*|```\w*\s*|![Ss](?:eries|ample)_.*\s*')
 _INVISIBLE = " \t\r\n\xa0\u200b\ufeff"
 
 

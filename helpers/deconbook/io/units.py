@@ -66,8 +66,17 @@ def unlog(values: np.ndarray, units: str) -> np.ndarray:
     return (np.expm1 if added else np.exp)(linear, out=linear)
 
 
-def table_units(sample: np.ndarray, totals: np.ndarray, name: str) -> tuple[str, str]:
-    """Tell a table's units from a sample of its non-zero values, its column totals and its name. Say how."""
+def _are_scaled_counts(column: np.ndarray) -> bool:
+    """Say whether the smallest values are all multiples of one step, other than that of their rounding."""
+    levels = np.unique(column[column > 0])[:30]
+    if len(levels) < 30:
+        return False
+    step = np.diff(levels).min()
+    return np.allclose(levels / step, np.rint(levels / step), atol=0.02) and not are_whole(np.log10(step).round(3))
+
+
+def table_units(sample: np.ndarray, totals: np.ndarray, first: np.ndarray, name: str) -> tuple[str, str]:
+    """Tell a table's units from some non-zero values, its column totals, its first column and its name. Say how."""
     words = re.findall(r"(?<![a-z])(cpm|tpm|rpkm|fpkm)s?(?![a-z])", name.lower().replace("fpkm", "rpkm"))
     named = words[0] if len(set(words)) == 1 else None
     per_million = np.allclose(totals, 1e6, rtol=0.005)
@@ -75,6 +84,8 @@ def table_units(sample: np.ndarray, totals: np.ndarray, name: str) -> tuple[str,
         return named, "as the file's name says"
     if are_whole(sample):
         return "counts", "as the values are whole numbers"
+    if per_million and _are_scaled_counts(first):
+        return "cpm", "as each column is whole counts scaled to a million"
     if per_million:
         return "linear", "CPM or TPM, as each column sums to a million"
     if (sample == np.rint(sample)).mean() > 0.3 and np.median(totals) > 2e6:
