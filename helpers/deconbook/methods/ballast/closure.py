@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from deconbook.methods.ballast.factors import explained
 from deconbook.methods.ballast.panel import student_weights, unit_sum
 
 # Errors that follow composition do not average out, so no cohort counts as more than this many samples.
@@ -10,37 +11,37 @@ _PRIOR_SAMPLES = 6
 _PRIOR_VARIANCE = 0.04**2
 _STATE_VARIANCE = 0.07**2
 _TOTAL_VARIANCE = 0.03**2
-_TILT_VARIANCE = 0.3**2
+_FACTOR_VARIANCE = 0.3**2
 
 
 def close(
-    amounts: np.ndarray, tilt: np.ndarray, shares: np.ndarray, covariance: np.ndarray
+    amounts: np.ndarray, factors: np.ndarray, shares: np.ndarray, covariance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Find the factors on the mean shares that keep ``amounts @ shares`` most nearly constant over the samples.
+    """Find the multipliers of the mean shares that keep ``amounts @ shares`` most nearly constant over the samples.
 
     Parameters
     ----------
     amounts
         Samples × cell types, relative to the mean sample and per unit of the sample's total.
-    tilt
-        Each sample's slope on gene length, a property of its library that may move its total.
+    factors
+        Samples × centred properties of the libraries that may move their totals.
     shares, covariance
         The prior: the mean shares of that total, and the covariance of their logs.
 
     Returns
     -------
-    The factors, and the covariance of their logs.
+    The multipliers, and the covariance of their logs.
     """
     samples, prior = len(amounts), np.linalg.inv(covariance)
     noise = np.minimum(_STATE_VARIANCE, amounts.var(axis=0) / 2)
-    logs, tilt, variance = np.zeros(len(shares)), tilt - tilt.mean(), _PRIOR_VARIANCE
+    logs, variance = np.zeros(len(shares)), _PRIOR_VARIANCE
     discount = 1 + samples / _MOST_SAMPLES
     for _ in range(20):
         mean = unit_sum(shares * np.exp(logs))
         residuals, slope = np.log(amounts @ mean), unit_sum(amounts * mean)
         residuals, slope = residuals - residuals.mean(), slope - slope.mean(axis=0)
-        fit = tilt / (tilt @ tilt + discount * variance / _TILT_VARIANCE)
-        residuals, slope = residuals - tilt * (fit @ residuals), slope - np.outer(tilt, fit @ slope)
+        ridge = discount * variance / _FACTOR_VARIANCE
+        residuals, slope = residuals - explained(residuals, factors, ridge), slope - explained(slope, factors, ridge)
         variance = (residuals @ residuals + _PRIOR_SAMPLES * _PRIOR_VARIANCE) / (samples - 1 + _PRIOR_SAMPLES)
         weights = student_weights(residuals, variance) / discount
         # Noise in the amounts favours equal shares, which average it best. This term removes that bias.

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from deconbook.methods.ballast.closure import close
+from deconbook.methods.ballast.factors import explained, technical_factors
 from deconbook.methods.ballast.level import Level, fit_level
 from deconbook.methods.ballast.panel import FLOOR, Panel, unit_sum
 from deconbook.methods.ballast.variation import anchor, fit_variation, gene_variances
 
 # In CPM. A few genes, such as MALAT1 and the mitochondrial ones, would otherwise rule a sample's total.
 _CAP = 3000.0
+_RIDGE = 0.1
 _Z90 = 1.645
 # The errors that the fit cannot see, sized so that intervals cover on the design cases. Cell state multiplies a
 # type's reads, genes' noise is correlated, and the last three are standard deviations per unit of mismatch.
@@ -85,24 +87,26 @@ def learn(
 
     counted = np.minimum(mean, _CAP)
     totals = cpm @ (counted / np.maximum(mean, 1e-300))
+    totals /= totals.mean()
     marker_span = span[panel.rows] - counted @ span / counted.sum()
     marker_mean = np.maximum(mean[panel.rows], 1e-3)
     ratios, parts, offsets = cpm[:, panel.rows] / marker_mean, panel.parts(level.shares), _offsets(marker_mean)
     variances = gene_variances(fit_variation(ratios, parts, marker_span, offsets).residuals)
     found = fit_variation(ratios, parts, marker_span, offsets, variances)
 
+    # A library's type moves some markers together, and must pass neither for purity nor for a type's share.
+    factors = technical_factors(cpm, signature)
     correction = np.diag(1 / found.amounts.mean(axis=0))
     if anchors:
-        untilted = ratios * np.exp(-np.outer(found.tilt, marker_span))
-        correction = correction @ anchor(untilted, found.amounts @ correction, parts, panel.owners)
+        technical = np.outer(found.tilt, marker_span) + explained(found.residuals, factors, _RIDGE)
+        correction = correction @ anchor(ratios / np.exp(technical), found.amounts @ correction, parts, panel.owners)
     amounts = _corrected(found.amounts, correction)
     scale, covariance = amounts.mean(axis=0), level.covariance
     if closure:
         kept = (counted @ origins) / (mean @ origins)
-        factors, covariance = close(
-            amounts / scale * (totals.mean() / totals)[:, None], found.tilt, shares * kept, covariance
-        )
-        shares = shares * factors
+        factors = np.column_stack([factors, found.tilt - found.tilt.mean()])
+        change, covariance = close(amounts / scale / totals[:, None], factors, shares * kept, covariance)
+        shares = shares * change
     return Model(panel, level, marker_mean, marker_span, variances, correction, shares / scale, covariance)
 
 
