@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import pandas as pd
@@ -16,6 +16,7 @@ _DATE = re.compile(
     rf"X?\d\d?[-. /]+{_MONTH}(?:[-. /]+\d+)?|{_MONTH}[-/ ]\d\d|\d+([-/.])\d\d?\1\d+(?:[ T][\d:]+)?|[34]\d{{4}}", re.I
 )
 _SAMPLED = 500
+_REMEMBERED = 1 << 18
 
 
 class GeneId(NamedTuple):
@@ -34,6 +35,7 @@ def _table() -> pd.DataFrame:
     return _read("genes")
 
 
+@lru_cache(_REMEMBERED)
 def symbol_key(symbol: str) -> str:
     """Spell a symbol so that letter case and R's changes (``HLA.DRA``, ``X7SK``) do not matter."""
     key = symbol.upper()
@@ -76,6 +78,7 @@ def _are_entrez(genes: pd.Index) -> bool:
     return not counting and sum(gene in _rows_by("entrez") for gene in sample) >= 0.8 * len(sample)
 
 
+@lru_cache(_REMEMBERED)
 def _split(gene: str) -> GeneId:
     gene = gene.strip().upper()
     found = _ENSEMBL.search(gene)
