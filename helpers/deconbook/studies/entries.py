@@ -88,9 +88,15 @@ def _unpacked(archive: Path, member: str) -> Path:
     with reading(archive, "a zip file that can be unpacked in its folder"), zipfile.ZipFile(archive) as content:
         if member not in content.namelist():
             raise InputError(f"{archive.name} has no '{member}'. It holds {listing(content.namelist())}.")
-        if not folder.is_dir() or folder.stat().st_mtime < archive.stat().st_mtime:
+        if _is_stale(folder, archive):
             with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
                 content.extractall(Path(scratch) / "all")
-                shutil.rmtree(folder, ignore_errors=True)
-                (Path(scratch) / "all").rename(folder)
+                # Another chapter may have unpacked it meanwhile, and be reading from it.
+                if _is_stale(folder, archive):
+                    shutil.rmtree(folder, ignore_errors=True)
+                    (Path(scratch) / "all").rename(folder)
     return existing(folder / member)
+
+
+def _is_stale(folder: Path, archive: Path) -> bool:
+    return not folder.is_dir() or folder.stat().st_mtime < archive.stat().st_mtime
