@@ -5,7 +5,7 @@ from scipy import stats
 
 import deconbook as db
 from deconbook.stats import goodness
-from deconbook.stats.goodness import goodness_of_fit, goodness_of_fits
+from deconbook.stats.goodness import fit_between_samples, goodness_of_fit, goodness_of_fits
 from deconbook.stats.normalisation import quantile_normalise
 
 
@@ -44,3 +44,11 @@ def test_per_million_takes_counts(sim7):
 def test_refuses_a_type_that_the_signature_lacks(sim7):
     with pytest.raises(db.InputError, match="no profile for 'Astro'"):
         goodness_of_fit(sim7.bulk.values, sim7.reference.signature().drop(columns="Astro"), sim7.table("truth"))
+
+
+def test_fit_between_samples_ignores_each_genes_protocol_bias(sim7):
+    signature, truth = sim7.reference.signature(), sim7.table("truth")
+    bulk = (signature @ truth.T).mul(np.random.default_rng(0).lognormal(0, 1, len(signature)), axis=0)
+    assert fit_between_samples(bulk, signature, truth).min() > 0.99
+    assert goodness_of_fit(bulk, signature, truth)["r"].max() < 0.9
+    assert fit_between_samples(bulk, signature, truth[::-1].set_axis(truth.index)).median() < 0.5

@@ -170,6 +170,7 @@ def compare_groups(
     ]
     if donor not in covariates and has_repeats(samples, donor or None):
         notes.append("Some donors gave several samples, so the model is dream, with an intercept per donor.")
+        notes.append("The rank-sum test of composition takes those samples as independent, so read it as a guide.")
     return CaseControl(bulk, samples, reference, contrast, composition, results, notes)
 
 

@@ -97,7 +97,7 @@ def without_compartment_genes(reference: Reference, compartments: pd.DataFrame) 
 def purity_trial(
     study: Study, cohort: Cohort, references: Mapping[str, Reference], compartments: pd.DataFrame, method: str
 ) -> pd.DataFrame:
-    """Summarise `purity` for each reference, with and without the specific genes. A dagger marks the cohort's source."""
+    """Summarise `purity` for each reference, with and without the specific genes, marking a flattered one."""
     filtered = {name: without_compartment_genes(reference, compartments) for name, reference in references.items()}
     columns = {}
     for genes, chosen in {"all genes": references, "filtered": filtered}.items():

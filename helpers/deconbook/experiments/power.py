@@ -20,17 +20,18 @@ def discriminatory_power(
     -------
     One row per data set, fold change and adjustment: ``gap``, ``fold``, ``adjustment`` and ``power``.
     """
-    task = partial(_power_run, experiment, folds)
+    # The same genes change throughout, so that the curves differ by gap and fold and not by the choice of genes.
+    changes = {fold: experiment.changes(fold, np.random.default_rng(seed)) for fold in folds}
+    task = partial(_power_run, experiment, changes)
     runs = parallel_map(task, np.repeat(gaps, replicates), seed=seed, progress="Simulating")
     return pd.DataFrame([row for rows in runs for row in rows], columns=["gap", "fold", "adjustment", "power"])
 
 
 def _power_run(
-    experiment: Experiment, folds: Sequence[float], gap: float, rng: np.random.Generator
+    experiment: Experiment, by_fold: dict[float, pd.Series], gap: float, rng: np.random.Generator
 ) -> list[tuple[float, float, str, float]]:
     mixed, rows = experiment.mix(gap, rng), []
-    for fold in folds:
-        changes = experiment.changes(fold, rng)
+    for fold, changes in by_fold.items():
         for name, result in experiment.compare(perturb(mixed, changes, seed=rng)):
             best = result["t"].abs().nlargest(len(changes)).index
             rows.append((gap, fold, name, best.isin(changes.index).mean()))

@@ -115,11 +115,8 @@ def run_trial(study: Study, source: str, spread: str, *, samples: int, genes: in
     own, outside = study.references[source], study.references[outside_reference(study, source)]
     labels = study.common_labels(own.cell_types, outside.cell_types)
     mixed = mix_reference(own.relabel(labels), spread, samples=samples, seed=seed)
-    results = dict(
-        zip(
-            METHODS, parallel_map(partial(_estimate, mixed, outside.relabel(labels), genes, seed), METHODS), strict=True
-        )
-    )
+    attempt = partial(_estimate, mixed, outside.relabel(labels), genes, seed)
+    results = dict(zip(METHODS, parallel_map(attempt, METHODS), strict=True))
     estimates = {method: result for method, result in results.items() if isinstance(result, Estimate)}
     rows = {method: _correlations(method, estimate, mixed.rna) for method, estimate in estimates.items()}
     correlations = pd.DataFrame(rows, dtype=float).T.reindex(index=list(METHODS), columns=mixed.rna.columns)

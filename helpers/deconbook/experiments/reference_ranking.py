@@ -12,12 +12,15 @@ from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
 from deconbook.experiments.grid import run_grid
 from deconbook.io.lengths import reconcile_lengths
-from deconbook.io.matching import translate_genes
+from deconbook.io.matching import match_inputs, translate_genes
+from deconbook.methods.apply import deconvolve
 from deconbook.methods.registry import get_method
-from deconbook.stats.goodness import goodness_of_fits
+from deconbook.stats.goodness import fit_between_samples, goodness_of_fits
 from deconbook.studies.roles import Cohort
 
+BETWEEN, SHARED, OWN = "r between samples", "r on shared genes", "r on own genes"
 _FEWEST_GENES = 100
+_FEWEST_SAMPLES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,34 +30,29 @@ class Ranking:
     Attributes
     ----------
     fits
-        Samples × references: the goodness of fit ``r``, with the best median first.
-    own_genes
-        Each reference's median fit on all the genes that it shares with the bulk, which is what the paper reports.
-        A reference that keeps unexpressed genes scores higher for that alone.
-    types
-        The number of cell types in each reference. More types can only help the fit.
+        Samples × references: the measure that they are ranked by, with the best median first.
+    measure
+        Its column in ``table``.
+    table
+        One row per reference, best first. The first three columns are medians over the samples:
+        ``r between samples`` is `fit_between_samples`, and ``r on shared genes`` and ``r on own genes`` are
+        `goodness_of_fit`. The last of these is the paper's, and rises for a reference that keeps unexpressed genes.
+        ``types`` is given because more of them help any fit.
     genes
-        The genes that every fit was measured on.
+        The genes that all references share with the bulk.
     skipped
         Why each of the other references could not be used.
     """
 
     fits: pd.DataFrame
-    own_genes: pd.Series
-    types: pd.Series
+    measure: str
+    table: pd.DataFrame
     genes: pd.Index
     skipped: dict[str, str]
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """One row per reference, best first."""
-        won = self.fits.eq(self.fits.max(axis=1), axis=0).sum()
-        columns = {"median r": self.fits.median(), "samples won": won, "r on own genes": self.own_genes}
-        return pd.DataFrame(columns).assign(types=self.types).rename_axis("reference")
-
 
 def as_signature_for(bulk: Bulk, reference: Reference) -> Reference:
-    """Reduce a reference to its signature on the bulk's genes and under the bulk's ids, so that later matching is quick."""
+    """Reduce a reference to its signature on the bulk's genes and ids, which makes later matching quick."""
     ids = translate_genes(reference.genes, bulk.genes, bulk.other_ids)
     table = reference.signature().groupby(ids, sort=False).sum()
     units, lengths = "cpm" if reference.units == "umi" else reference.units, reference.gene_lengths
@@ -83,8 +81,9 @@ def rank_references(bulk: Bulk, references: Mapping[str, Reference], *, method: 
     """Deconvolve with each reference, and rank them by how well they rebuild the bulk (Sutton et al. 2022).
 
     Each is deconvolved on its own genes, but judged on the genes that all have, since fit depends on the genes.
-    A good fit shows that a reference resembles the bulk, in its library chemistry as much as in its biology.
-    It does not show that the proportions are right, so rank only references of the right species and tissue.
+    The paper's measure mostly shows whether two libraries were made alike, and can prefer the wrong species or tissue.
+    So a cohort of five samples or more is ranked by `fit_between_samples`, and only a smaller one by that measure.
+    Neither shows that the proportions are right.
     """
     if not get_method(method).names_types:
         raise InputError(f"A ranking needs proportions of each reference's types, and {method} gives none.")
@@ -96,15 +95,22 @@ def rank_references(bulk: Bulk, references: Mapping[str, Reference], *, method: 
     # Against cells, matching would rescale the bulk, and each reference would be judged on other values.
     signatures = {name: reconcile_lengths(bulk, as_signature_for(bulk, references[name]))[1] for name in estimates}
     genes = common_genes(signatures)
-    fits = pd.DataFrame({name: _fit(bulk, signatures[name].signature(genes), e) for name, e in estimates.items()})
-    order = fits.median().round(9).sort_values(ascending=False, kind="stable").index
-    own = {name: _fit(bulk, signatures[name].profiles, estimates[name]).median() for name in order}
-    types = {name: len(signatures[name].cell_types) for name in order}
-    return Ranking(fits[order], pd.Series(own), pd.Series(types), genes, skipped)
+    found = {}
+    for name, estimate in estimates.items():
+        shared = signatures[name].signature(genes)
+        found[BETWEEN, name] = fit_between_samples(bulk.values, shared, estimate.values)
+        found[SHARED, name] = _fit(bulk, shared, estimate)
+        found[OWN, name] = _fit(bulk, signatures[name].profiles, estimate)
+    fits, measure = pd.DataFrame(found), BETWEEN if len(bulk.samples) >= _FEWEST_SAMPLES else SHARED
+    table = fits.median().unstack(0)[[BETWEEN, SHARED, OWN]].sort_values(measure, ascending=False, kind="stable")
+    table[BETWEEN] = table[BETWEEN] if measure == BETWEEN else float("nan")
+    table["types"] = [len(signatures[name].cell_types) for name in table.index]
+    return Ranking(fits[measure][table.index], measure, table.rename_axis("reference"), genes, skipped)
 
 
 def fit_by_region(cohort: Cohort, reference: Reference, *, method: str = "dtangle") -> dict[str, pd.Series]:
     """Give the samples' goodness of fit under one reference for each region of a cohort, the best median first."""
-    fits = rank_references(cohort.bulk, {"": reference}, method=method).fits[""]
+    bulk, reference = match_inputs(cohort.bulk, reference)
+    fits = _fit(bulk, reference.signature(), deconvolve(bulk, reference, method=method))
     regions = fits.groupby(cohort.samples["region"], observed=True)
     return {str(name): regions.get_group(name) for name in regions.median().sort_values(ascending=False).index}

@@ -78,15 +78,15 @@ def variance_shares(scores: pd.DataFrame) -> pd.DataFrame:
 def fit_against_error(
     scores: pd.DataFrame, mixtures: Mapping[str, Mixtures], references: Mapping[str, Reference], method: str
 ) -> pd.DataFrame:
-    """Give each source and independent reference's median ``fit``, beside its ``nmae`` from `signature_accuracy`."""
+    """Give each source and independent reference's row of `rank_references`, beside its ``nmae``."""
     errors = scores.loc[~scores["own_source"], "nmae"].xs(method, level="method")
     fits = {
         source: rank_references(
             mixtures[source].bulk, {name: references[name] for name in part.index.unique("reference")}, method=method
-        ).fits.median()
+        ).table
         for source, part in errors.groupby("source", sort=False)
     }
-    return pd.DataFrame({"fit": pd.concat(fits, names=errors.index.names), "nmae": errors})
+    return pd.concat(fits, names=errors.index.names).assign(nmae=errors)
 
 
 def purity(study: Study, cohort: Cohort, references: Mapping[str, Reference], method: str) -> pd.DataFrame:

@@ -9,8 +9,8 @@ from deconbook.core.reference import Reference
 from deconbook.experiments.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, wide_mixtures
 from deconbook.studies.roles import Study
 
-# The Dirichlet parameter of each type: a share varies by about a tenth of its mean, or over its whole range.
-_CONCENTRATIONS = {"narrow": 80.0, "wide": 1.0}
+# The Dirichlet parameter of each type: a share varies by about a fifth of its mean, or over its whole range.
+_CONCENTRATIONS = {"narrow": 20.0, "wide": 1.0}
 _PROFILE_NOISE = 0.3
 
 
@@ -29,7 +29,7 @@ def mix_reference(reference: Reference, spread: str, *, samples: int, seed: int 
         raise unknown("range of composition", spread, _CONCENTRATIONS)
     if reference.has("cells"):
         return (wide_mixtures if spread == "wide" else random_mixtures)(reference, samples=samples, seed=seed)
-    even = pd.Series(1.0, reference.cell_types)
+    even = pd.Series(1.0, reference.cell_types.sort_values())
     rna = random_shares(even, samples=samples, concentration=_CONCENTRATIONS[spread] * len(even), seed=seed)
     return mix_profiles(reference, rna, noise=_PROFILE_NOISE, seed=seed)
 

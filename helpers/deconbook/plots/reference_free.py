@@ -40,6 +40,8 @@ def plot_spectra(trials: Trials) -> Figure:
     for ax, (key, trial) in zip(axes, trials.items(), strict=True):
         values = trial.singular_values.iloc[1:15]
         ax.plot(values.index, values, "o-", color=BLUE, markersize=3, linewidth=1)
+        if values.empty:
+            ax.text(0.5, 0.5, "Linseed could not run", ha="center", transform=ax.transAxes, backgroundcolor="white")
         ax.axvline(trial.truth.shape[1] + 0.5, color=GREY, linestyle="--", linewidth=1)
         ax.set(title=_title(*key), ylim=(0, None), xticks=range(2, 16, 2))
     figure.supxlabel("Component", fontsize="medium")

@@ -1,11 +1,14 @@
 """Figures that compare signatures."""
 
+from itertools import cycle
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from deconbook.experiments.reference_ranking import BETWEEN, SHARED
 from deconbook.experiments.scoring import TITLES
 from deconbook.plots.composition import heat_map
 from deconbook.plots.style import BLUE, GREY, ORANGE, PALETTE, WIDTH, legend_above, method_title, panels, short
@@ -39,17 +42,18 @@ def plot_signature_scores(scores: pd.DataFrame, measures: tuple[str, ...] = ("nm
     return figure
 
 
-def plot_fit_against_error(table: pd.DataFrame) -> Axes:
-    """Draw `fit_against_error`: one named point per signature, coloured by the mixtures' source."""
-    figure, ax = plt.subplots(figsize=(WIDTH, 3))
-    colours = {f"Mixtures of {source}": colour for source, colour in zip(table.index.unique(0), PALETTE, strict=False)}
-    for (source, name), (fit, error) in table[["fit", "nmae"]].iterrows():
-        ax.plot(fit, error, "o", color=colours[f"Mixtures of {source}"])
-        ax.annotate(short(name), (fit, error), xytext=(5, 0), textcoords="offset points", va="center", fontsize=9)
-    ax.set(xlabel="Median goodness of fit", ylabel="nmae")
-    ax.margins(x=0.2, y=0.1)
+def plot_fit_against_error(table: pd.DataFrame) -> Figure:
+    """Draw `fit_against_error` for two measures of fit: a colour per signature, and a shape per source."""
+    figure, axes = panels(2, height=2.2, sharey=True)
+    colours = dict(zip(table.index.unique("reference"), cycle(PALETTE)))
+    shapes = dict(zip(table.index.unique("source"), cycle("os^")))
+    for ax, measure in zip(axes, (SHARED, BETWEEN), strict=True):
+        for (source, name), row in table.iterrows():
+            ax.plot(row[measure], row["nmae"], shapes[source], color=colours[name], alpha=0.8, mew=0)
+        ax.set_xlabel(measure)
+    axes[0].set_ylabel("nmae")
     legend_above(figure, colours)
-    return ax
+    return figure
 
 
 def plot_compartments(genes: pd.DataFrame) -> Axes:

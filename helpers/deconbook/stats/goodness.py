@@ -106,3 +106,18 @@ def _block_fits(
         rebuilt = proportions @ profiles
         fits[:, i] = np.column_stack([formulas[name](rebuilt) for name in measures])
     return fits
+
+
+def fit_between_samples(bulk: pd.DataFrame, signature: pd.DataFrame, proportions: pd.DataFrame) -> pd.Series:
+    r"""Correlate how each sample departs from the cohort's mean with how its reconstruction does.
+
+    Both are in $\log_2(\mathrm{CPM} + 0.5)$ over the shared genes, and each gene's mean over the samples is removed.
+    A gene that one protocol always counts high thus has no effect, whereas such genes dominate `goodness_of_fit`.
+    Only a cohort whose composition varies can score well.
+    """
+    signature = signature[signature.index.isin(bulk.index)]
+    profiles = (signature / signature.sum()).to_numpy().T
+    observed = bulk.loc[signature.index].to_numpy(float).T
+    rebuilt = _aligned(proportions, bulk.columns, signature.columns) @ profiles
+    logs = (np.log2(side * (1e6 / side.sum(axis=1, keepdims=True)) + 0.5) for side in (observed, rebuilt))
+    return pd.Series(row_correlations(*(side - side.mean(axis=0) for side in logs)), bulk.columns.rename("sample"))

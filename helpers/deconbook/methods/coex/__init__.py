@@ -54,9 +54,7 @@ def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_modu
     branches = cut_tree(linkage(distances, "average"), distances, smallest_module)
     labels = merge(values, trim(values, branches, smallest_module))
     if not labels.any():
-        raise NotApplicableError(
-            f"Coex found no module of {smallest_module} or more genes in {problem.bulk.name}."
-        )
+        raise NotApplicableError(f"Coex found no module of {smallest_module} or more genes in {problem.bulk.name}.")
     found = np.unique(labels)
     scores = pd.DataFrame(eigengenes(values, labels, found).T, logs.columns, found)
     modules = reassign(values, scores).set_axis(logs.index).assign(cluster=labels)

@@ -68,7 +68,7 @@ def linseed(problem: Problem, *, types: int = 0, genes: int = 10_000) -> Estimat
     kept = candidates[collinear_genes(candidates.to_numpy(), np.random.default_rng(problem.seed))]
     points = kept.to_numpy()
     if len(points) < max(10, 2 * types):
-        raise NotApplicableError(f"Only {len(points)} genes of {problem.bulk.name} vary in step: too few for Linseed.")
+        raise NotApplicableError(f"Linseed needs genes that vary in step, and {problem.bulk.name} has {len(points)}.")
     spectrum = np.linalg.svd(points, compute_uv=False)
     count = types or count_types(spectrum)
     if spectrum[count - 1] < 1e-7 * spectrum[0]:
