@@ -38,8 +38,11 @@ class Level:
 def fit_level(mean: np.ndarray, panel: Panel, span: np.ndarray) -> Level:
     """Fit the markers' mean CPM on the log scale, with a quadratic in their log length ``span``."""
     types = panel.signature.shape[1]
-    covariates, observed = np.column_stack([span, span**2]), np.log(mean + FLOOR / 2)
-    amounts, slopes, background = np.full(types, -np.log(types)), np.zeros(2), 0.0
+    # Of a type's markers, those that are highest in the reference tend to be lower in any other data.
+    height = np.log(panel.signature.max(axis=1) + FLOOR)
+    height -= panel.owned @ (height @ panel.owned / np.maximum(panel.owned.sum(axis=0), 1))
+    covariates, observed = np.column_stack([span, span**2, height]), np.log(mean + FLOOR / 2)
+    amounts, slopes, background = np.full(types, -np.log(types)), np.zeros(3), 0.0
     for _ in range(40):
         reads = panel.with_background(np.exp(background)).signature * np.exp(amounts)
         floored = reads + FLOOR * np.exp(amounts)
@@ -51,7 +54,7 @@ def fit_level(mean: np.ndarray, panel: Panel, span: np.ndarray) -> Level:
         purity = floored[panel.owned] / fitted
         weights = student_weights(residuals, variance) * fitted / (fitted + _FAINT) * (0.1 + 0.9 * purity)
         slope = np.column_stack([floored / fitted[:, None], covariates, (reads * ~panel.owned).sum(axis=1) / fitted])
-        prior = np.r_[np.full(types, 0.5), 1, 1, 1 / (_BACKGROUND_SPREAD**2 * variance)]
+        prior = np.r_[np.full(types, 0.5), np.ones(3), 1 / (_BACKGROUND_SPREAD**2 * variance)]
         inverse = np.linalg.inv(slope.T @ (slope * weights[:, None]) + np.diag(prior))
         # A weak Dirichlet prior stops a rare type from vanishing under the background of its markers.
         pull = np.r_[_PRIOR_COUNT * (1 - types * shares), -slopes, -prior[-1] * background]

@@ -12,7 +12,7 @@ from deconbook.methods.ballast.variation import anchor, fit_variation, gene_vari
 
 # In CPM. A few genes, such as MALAT1 and the mitochondrial ones, would otherwise rule a sample's total.
 _CAP = 3000.0
-_RIDGE = 0.1
+_RIDGE = 1.0
 _Z90 = 1.645
 # The errors that the fit cannot see, sized so that intervals cover on the design cases. Cell state multiplies a
 # type's reads, genes' noise is correlated, and the last three are standard deviations per unit of mismatch.
