@@ -107,7 +107,7 @@ def _apply(
 ) -> _Block:
     cpm = _cpm(values, rows, samples)
     shares, lower, upper = model.apply(cpm)
-    return shares, lower, upper, find_unexplained(cpm, shares @ signature.T, span, model.panel)
+    return shares, lower, upper, find_unexplained(cpm, shares, signature, span, model.panel)
 
 
 def _to_all_rna(problem: Problem) -> pd.Series | None:

@@ -9,7 +9,7 @@ from deconbook.methods.ballast.panel import Panel
 _OFFSET = 5.0
 _CANDIDATES, _MODULE, _SEEDS = 300, 20, 5
 _LEAST_GENES, _LEAST_SAMPLES = 1000, 8
-_LEAST_CORRELATION, _LEAST_CONTRAST = 0.8, 6.5
+_LEAST_CORRELATION, _LEAST_CONTRAST, _FOLLOWS_A_TYPE = 0.7, 5.5, 0.5
 _MATCHED, _LEAST_TAIL, _LEAST_FOLD = 0.45, 5.0, 2.0
 
 
@@ -21,19 +21,21 @@ class Unexplained:
     genes: np.ndarray
 
 
-def find_unexplained(cpm: np.ndarray, fitted: np.ndarray, span: np.ndarray, panel: Panel) -> Unexplained:
+def find_unexplained(
+    cpm: np.ndarray, shares: np.ndarray, signature: np.ndarray, span: np.ndarray, panel: Panel
+) -> Unexplained:
     """Find genes far above their fit that a platform effect would not explain.
 
     A platform raises a gene in every sample alike. A missing type raises its markers together, by an amount that
-    varies between samples, and leaves other genes alone. Where the reference otherwise matches, one sample is enough:
-    its highest residuals then stand far outside the rest.
+    varies between samples, and leaves other genes alone. Genes whose excess follows a known type are that type's.
+    Where the reference otherwise matches, one sample is enough: its highest residuals then stand far outside the rest.
 
     Parameters
     ----------
-    cpm, fitted
-        Samples × genes.
+    cpm, shares, signature
+        Samples × genes, samples × cell types, and genes × cell types.
     """
-    samples = np.arange(len(cpm))
+    samples, fitted = np.arange(len(cpm)), shares @ signature.T
     expressed = np.flatnonzero((cpm.mean(axis=0) > 1) | (fitted.mean(axis=0) > 1))
     if len(expressed) < _LEAST_GENES:
         return Unexplained(np.full(len(cpm), np.nan), np.zeros((len(cpm), 0), int))
@@ -47,6 +49,7 @@ def find_unexplained(cpm: np.ndarray, fitted: np.ndarray, span: np.ndarray, pane
     spread = 1.48 * np.median(abs(residuals), axis=1)
     stands_out = (spread < _MATCHED) & (lowest_of_them > _LEAST_TAIL * spread)
     modules = _modules(residuals) if len(cpm) >= _LEAST_SAMPLES else []
+    modules = [genes for genes in modules if not _follows(np.median(cpm[:, genes] - fitted[:, genes], axis=1), shares)]
     sets = np.stack([highest, *(np.broadcast_to(module, highest.shape) for module in modules)])
     rows = samples[:, None]
     shown = np.median(residuals[rows, sets], axis=2) > np.log(_LEAST_FOLD)
@@ -55,6 +58,11 @@ def find_unexplained(cpm: np.ndarray, fitted: np.ndarray, span: np.ndarray, pane
     genes = sets[excess.argmax(axis=0), samples]
     genes = np.take_along_axis(genes, np.argsort(-residuals[rows, genes], axis=1), axis=1)
     return Unexplained(np.minimum(excess.max(axis=0) / _marker_level(panel), 1), expressed[genes])
+
+
+def _follows(excess: np.ndarray, shares: np.ndarray) -> bool:
+    excess, shares = excess - excess.mean(), shares - shares.mean(axis=0)
+    return bool((excess @ shares > _FOLLOWS_A_TYPE * np.linalg.norm(excess) * np.linalg.norm(shares, axis=0)).any())
 
 
 def _marker_level(panel: Panel) -> float:
