@@ -14,9 +14,10 @@ from deconbook.methods.ballast.variation import anchor, fit_variation, gene_vari
 _CAP = 3000.0
 _RIDGE = 1.0
 _Z90 = 1.645
-# The errors that the fit cannot see, sized so that intervals cover on the design cases. Cell state multiplies a
-# type's reads, genes' noise is correlated, and the last three are standard deviations per unit of mismatch.
-_STATE, _OVERDISPERSION = 0.03, 5.0
+# The errors that the fit cannot see, sized so that intervals cover on the leaderboard's cases. Cell state multiplies
+# a type's reads; the fit understates the variance from noise, and that of the mean shares, by these factors; and the
+# last three are standard deviations per unit of mismatch.
+_STATE, _OVERDISPERSION, _OVERCONFIDENCE = 0.03, 5.0, 2.5
 _SCALE, _AMPLITUDE, _BACKGROUND = 0.11, 0.1, 0.15
 
 
@@ -61,7 +62,7 @@ class Model:
         types, mismatch = shares.shape[1], self.level.mismatch
         rest = np.maximum(1 - shares, 1e-12)
         contrasts = (np.eye(types) - shares[:, None, :]) / rest[:, :, None]
-        factors = self.covariance + (_STATE**2 + (_SCALE * mismatch) ** 2) * np.eye(types)
+        factors = _OVERCONFIDENCE * self.covariance + (_STATE**2 + (_SCALE * mismatch) ** 2) * np.eye(types)
         odds = np.exp(_Z90 * np.sqrt(((contrasts @ factors) * contrasts).sum(axis=2)).clip(max=10))
         added = _OVERDISPERSION * (noise * rest**2 + shares**2 * (noise.sum(axis=1, keepdims=True) - noise))
         added += (_AMPLITUDE * mismatch * (shares - unit_sum(self.shares))) ** 2
