@@ -9,6 +9,8 @@ from hypothesis import settings
 
 import deconbook as db
 
+# Tests run side by side, and the kernels that they start inherit this.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
 settings.load_profile("seeded")
 

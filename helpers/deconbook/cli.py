@@ -1,9 +1,11 @@
 """The ``deconbook`` command. Each subcommand imports what it needs, so that help is instant."""
 
 import logging
+import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,6 +48,7 @@ def build_parser() -> ArgumentParser:
     add = run.add_argument
     add("--bulk", required=True, metavar="FILE", help="the bulk table")
     add("--units", metavar="UNIT", help="the bulk's units: counts, cpm, tpm, rpkm, or a log scale such as log2")
+    add("--bulk-layer", metavar="NAME", help="the assay or layer of the bulk, if its file holds several")
     _add_reference(run, required=False)
     add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
     add("--method", action="append", default=[], metavar="NAME", help="repeatable; default: Ballast and six others")
@@ -118,6 +121,10 @@ def _dispatch(arguments: Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and give its exit code."""
     arguments = build_parser().parse_args(argv)
+    # Work is shared out by threads of our own, here and in the notebooks' kernels.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     log.handlers = [logging.StreamHandler(sys.stdout)]
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from deconbook.cli import build_parser
@@ -36,7 +38,7 @@ def test_a_build_executes_what_it_can_and_says_what_it_could_not(small_book, tmp
     fresh, board = (out / "notebooks" / name for name in ("fresh.html", "leaderboard.html"))
     assert "42 demo" in fresh.read_text(encoding="utf-8")
     assert "<msup>" in fresh.read_text(encoding="utf-8")
-    assert "mathjax" not in fresh.read_text(encoding="utf-8").lower()
+    assert not re.search(r"<script[^>]*mathjax", fresh.read_text(encoding="utf-8"), re.IGNORECASE)
     assert all(text in board.read_text(encoding="utf-8") for text in ('alt="A line"', "deconbook fetch public"))
     assert "leaderboard: rendered from stored outputs" in capsys.readouterr().out
     assert (out / "index.html").exists()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import Any, TypeVar
@@ -36,7 +36,7 @@ def use_scheduler(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("A scheduler needs Dask: pip install 'deconbook[dask]'.") from None
+        raise InputError("A scheduler needs Dask. Install it with: pip install distributed") from None
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -47,6 +47,11 @@ def use_scheduler(address: str | None) -> Iterator[None]:
             yield
         finally:
             _cluster.reset(token)
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Keep BLAS to one thread. The matrices here are small, and its threads crawl when the cores are busy."""
+    return nullcontext() if _inside_task.get() else threadpool_limits(1)
 
 
 def _itself(item: Item) -> Item:
@@ -83,7 +88,7 @@ def parallel_map(
     with ExitStack() as stack:
         client = _cluster.get()
         if client is None or len(calls) < 2:
-            stack.enter_context(threadpool_limits(1))
+            stack.enter_context(serial_blas())
             executor, task = ThreadPoolExecutor(worker_count()), function
             stack.callback(executor.shutdown, cancel_futures=True)
         else:

@@ -94,5 +94,5 @@ def _likeliest(assays: dict[str, Assay], name: str, units: str | None) -> str:
         return found[0]
     raise InputError(
         f"{name} holds several matrices that could be the one to use: {listing(found or assays, 12)}. "
-        "Name one with --layer for a reference (layer= in Python), or save it in a file of its own."
+        "Name one with --layer for a reference, --bulk-layer for the bulk, or layer= in Python."
     )

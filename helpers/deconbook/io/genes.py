@@ -124,14 +124,19 @@ def annotate(genes: Iterable[str]) -> pd.DataFrame:
     ``span`` (bases, introns included). They are missing where the table does not know them.
     """
     index = genes if isinstance(genes, pd.Index) else pd.Index(list(genes))
+    return _annotations(tuple(index.tolist())).set_axis(index).copy()
+
+
+@lru_cache(16)
+def _annotations(genes: tuple[str, ...]) -> pd.DataFrame:
     by_ensembl, by_symbol = _rows_by("ensembl"), _rows_by("symbol")
     rows = [
         by_ensembl[gene.ensembl]
         if gene.ensembl in by_ensembl
         else by_symbol.get(gene.symbol if is_current(gene) else current_symbol(gene), -1)
-        for gene in split_ids(index)
+        for gene in split_ids(pd.Index(genes))
     ]
-    found = _table()[["ensembl", "symbol", "biotype", "chromosome", "span"]].reindex(rows).set_axis(index)
+    found = _table()[["ensembl", "symbol", "biotype", "chromosome", "span"]].reindex(rows)
     return found.where(found != "").astype({"span": float})
 
 

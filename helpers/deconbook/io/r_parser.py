@@ -2,20 +2,24 @@
 
 import bz2
 import gzip
+import io
 import lzma
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_file
+from rdata.parser._parser import parse_r_object_info
 from rdata.parser._xdr import ParserXDR
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 24, 248, 250, 252
+_STRING, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 9, 24, 248, 250, 252
 _HAS_ATTRIBUTES = 1 << 9
 _IN_BYTECODE = (2, 6, 21, 239, 240, 243, 244)
 _STEP = 1 << 24
+_info = cache(parse_r_object_info)
 
 
 class _Parser(ParserXDR):
@@ -49,6 +53,10 @@ class _Parser(ParserXDR):
     ) -> RObject:
         if info_int not in _IN_BYTECODE:
             flags = self.parse_int()
+            # Gene and cell names are nearly all of a file's objects, and the general path is ten times slower.
+            if flags & (255 | _HAS_ATTRIBUTES) == _STRING:
+                length = self.parse_int()
+                return RObject(_info(flags), None if length < 0 else self.parse_string(length), None)
             if flags & 255 in (_RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND):
                 return self._skip(flags, reference_list)
             self.unread = flags
@@ -71,7 +79,7 @@ def parse_r(path: Path) -> RObject:
     """Give the tree of an ``.rds`` or ``.rda`` file."""
     with path.open("rb") as file:
         opener = _OPENERS.get(file.read(2), open)
-    with opener(path, "rb") as file:
+    with io.BufferedReader(opener(path, "rb"), 1 << 16) as file:
         start = file.read(2)
         if start == b"RD":
             start = file.read(5)[3:]

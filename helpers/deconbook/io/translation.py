@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from operator import attrgetter
 
 import pandas as pd
@@ -10,12 +11,14 @@ from deconbook.io.genes import GeneId, current_symbol, is_current, split_ids, ta
 
 _STRAY_SHARE = 0.001
 
+Ids = tuple[str, ...]
 
-def _parts(genes: pd.Index, other_ids: pd.Series | None) -> list[GeneId]:
-    parts = split_ids(genes)
-    if other_ids is None:
+
+def _parts(genes: Ids, other_ids: Ids) -> list[GeneId]:
+    parts = split_ids(pd.Index(genes))
+    if not other_ids:
         return parts
-    others = split_ids(pd.Index(other_ids.reindex(genes).fillna("")))
+    others = split_ids(pd.Index(other_ids))
     return [
         GeneId(own.ensembl or other.ensembl, own.symbol or other.symbol)
         for own, other in zip(parts, others, strict=True)
@@ -31,21 +34,28 @@ def find_targets(
     the same symbol; the same symbol by the gene table; a former symbol of an Ensembl id, if both are still
     unmatched. Two different Ensembl ids are never the same gene.
     """
-    names, wanted = genes.tolist(), targets.tolist()
+    names, wanted = tuple(genes.tolist()), tuple(targets.tolist())
+    return _targets(names, wanted, _second_ids(genes, other_ids), _second_ids(targets, other_targets)).copy()
+
+
+def _second_ids(genes: pd.Index, other_ids: pd.Series | None) -> Ids:
+    return () if other_ids is None else tuple(other_ids.reindex(genes).fillna("").tolist())
+
+
+@lru_cache(32)
+def _targets(names: Ids, wanted: Ids, other_ids: Ids, other_targets: Ids) -> list[str | None]:
     exact = {name: name for name in wanted}
     found: list[str | None] = [exact.get(name) for name in names]
     if None not in found:
         return found
-    if other_targets is not None:
-        second = other_targets.reindex(targets).dropna()
-        exact = dict(zip(second.tolist()[::-1], second.index.tolist()[::-1], strict=True)) | exact
-    seconds = names if other_ids is None else other_ids.reindex(genes).tolist()
-    found = [exact.get(name, exact.get(other)) for name, other in zip(names, seconds, strict=True)]
+    if other_targets:
+        exact = {other: name for other, name in zip(other_targets[::-1], wanted[::-1], strict=True) if other} | exact
+    found = [exact.get(name, exact.get(other)) for name, other in zip(names, other_ids or names, strict=True)]
     if None not in found or set(found) >= set(wanted):
         return found
-    as_written, parts = found.copy(), _parts(genes, other_ids)
+    as_written, parts = found.copy(), _parts(names, other_ids)
     # Of targets with one key the lowest id wins: the X copy before _PAR_Y, the chromosome before a patch.
-    candidates = sorted(zip(wanted, _parts(targets, other_targets), strict=True), reverse=True)
+    candidates = sorted(zip(wanted, _parts(wanted, other_targets), strict=True), reverse=True)
     for key in (attrgetter("ensembl"), attrgetter("symbol"), table_symbol):
         _pair(found, parts, candidates, key)
     # Former symbols only bridge the gene table's age: two lists of symbols are compared as written.

@@ -10,6 +10,7 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.estimate import Estimate
+from deconbook.core.parallel import serial_blas
 from deconbook.core.reference import Reference
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
@@ -41,7 +42,7 @@ def deconvolve(
     markers
         A table from `find_markers`, the name of a gene set, or a marker file. By default, the method's own set.
     fractions
-        ``rna`` for share of the sample's RNA, ``cells`` for share of its cells, ``native`` for the method's own numbers.
+        ``rna`` for share of the sample's RNA, ``cells`` for share of its cells, ``native`` for the method's own.
     cell_sizes
         RNA per cell of each type, on any common scale. ``cells`` needs it unless the reference holds UMI counts.
     seed
@@ -64,7 +65,8 @@ def deconvolve(
         chosen = choose_markers(record.markers if markers is None else markers, reference, bulk.genes)
     problem = Problem(bulk, reference, chosen, seed, given_sizes)
     _check_signal(problem)
-    estimate = _finished(record.solve(problem, **options), method, record)
+    with serial_blas():
+        estimate = _finished(record.solve(problem, **options), method, record)
     if estimate.fraction_of is None or fractions == "native":
         return estimate
     if sizes is None:

@@ -38,7 +38,7 @@ def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05)
     mode
         ``S``, ``B`` or ``none``. Fewer than three samples get no correction.
     min_detected
-        Leave out cells that detect less than this share of the chosen genes, unless their type is left with under three.
+        Leave out cells that detect less than this share of the chosen genes, unless their type keeps under three.
     """
     if mode not in _MODES:
         raise unknown("cibersortx mode", mode, _MODES)

@@ -111,7 +111,7 @@ def analyse(
             log.debug("%s failed", record.title, exc_info=True)
             analysis.failed[name] = f"{record.title} failed: {type(error).__name__}: {error}"
         else:
-            log.info("%s: done. %s", record.title, " ".join(analysis.estimates[name].notes))
+            log.info("%s", " ".join([f"{record.title} is done.", *analysis.estimates[name].notes]))
             if label in chosen and record.needs != "nothing":
                 analysis.marker_sets[name] = label
     if not analysis.estimates:
@@ -184,7 +184,8 @@ def _fit(bulk: Bulk, reference: Reference | None, estimates: Mapping[str, Estima
     }
     tables = {name: estimate.fit for name, estimate in estimates.items()}
     if reference is not None and shares:
-        for name, goodness in goodness_of_fits(bulk.cpm(), reference.signature(), shares).items():
+        fits = goodness_of_fits(bulk.values, reference.signature(), shares, measures=["r"], per_million=True)
+        for name, goodness in fits.items():
             tables[name] = tables[name].assign(r=goodness["r"])
     fit = pd.concat(tables, names=["method", "sample"]).reset_index()
     first = ["sample", "method", "status", "r"]

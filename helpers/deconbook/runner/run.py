@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> Analysis:
     check_folder(arguments.out)
     with ThreadPoolExecutor(1) as background:
         checksums = background.submit(_checksums, arguments)
-        bulk = read_bulk(arguments.bulk, units=arguments.units)
+        bulk = read_bulk(arguments.bulk, units=arguments.units, layer=arguments.bulk_layer)
         reference = _reference(arguments) if arguments.reference else None
         analysis = analyse(
             bulk,
