@@ -36,8 +36,23 @@ def test_shares_of_rna_match_shares_of_cells_only_once_converted(halves):
     assert confused > 2 * max(rna, converted)
 
 
+def test_purified_samples_are_scored_beside_a_constant():
+    study = db.load_study("demo")
+    cohort = study.cohorts["purified"]
+    shares = accuracy.purified_scores(study, cohort, ["deconrnaseq"])["mean share"]
+    assert shares["no data", ""] == pytest.approx((cohort.samples["cell_type"].value_counts(normalize=True) ** 2).sum())
+    assert shares.iloc[0] > 2 * shares["no data", ""]
+
+
+def test_a_missing_kind_of_neuron_goes_to_the_other():
+    heirs = accuracy.missing_broad_types(db.load_study("demo"), "subtypes", "deconrnaseq", samples=10)["heir"]
+    assert (heirs["Excit"], heirs["Inhib"]) == ("Inhib", "Excit")
+
+
 def test_subtypes_are_harder_than_their_sums():
     scores = accuracy.subtype_scores(db.load_study("demo"), "subtypes", ["cibersort"], replicates=1)
+    assert (scores.xs("no data", level="method")["r"] == 0).all()
+    scores = scores.xs("cibersort", level="method")
     means = accuracy.mean_scores(scores, "level")
     assert means.loc["summed", "nmae"] < means.loc["subtypes", "nmae"]
     assert scores.xs("subtypes", level="level")["share"].sum() == pytest.approx(1)

@@ -96,9 +96,10 @@ class CaseControl:
         return overlap_test(self.gene_lists, markers, self.genes)
 
     def enriched_terms(self, gene_sets: Mapping[str, Collection[str]]) -> pd.DataFrame:
-        """Give each list's three best sets by `over_representation`, with the tested genes as the background."""
+        """Give each list's significant sets, at most three, by `over_representation` among the tested genes."""
         table = over_representation(self.gene_lists, sets_on_ids(gene_sets, self.genes), self.genes)
-        return table.groupby("query").head(3).set_index("query")[["gene_set", "overlap", "expected", "fdr"]]
+        best = table[table["fdr"] < ALPHA].groupby("query").head(3)
+        return best.set_index("query")[["gene_set", "overlap", "expected", "fdr"]]
 
     def against_truth(self, changed: pd.Index) -> pd.DataFrame:
         """Count each analysis's calls, and give the share that is false and the share of changed genes found."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from deconbook.experiments.measured import imaged_proportions
+from deconbook.experiments.measured import confident_rows, imaged_proportions
 from deconbook.experiments.scoring import accuracy_by_type
 from deconbook.experiments.truth import Truth
 from deconbook.studies.labels import pool
@@ -16,17 +16,17 @@ _PAPER_MEDIANS = {"Astro": 0.09, "Endo": 0.04, "Excit": 0.23, "Inhib": 0.11, "Mi
 
 def section_counts(measured: pd.DataFrame) -> pd.DataFrame:
     """Count each panel's sections by confidence, and give the median number of cells in those that are kept."""
-    sections = measured.groupby(["panel", "confidence", "section"], observed=True)["cells"].sum(min_count=1)
-    table = sections.groupby(["panel", "confidence"], observed=True).size().unstack(fill_value=0)
+    table = measured.groupby(["panel", "confidence"], observed=True)["section"].nunique().unstack(fill_value=0)
     table = table[[grade for grade in _GRADES if grade in table] + [name for name in table if name not in _GRADES]]
-    kept = sections.drop("Low", level="confidence", errors="ignore").groupby("panel", observed=True)
+    cells = confident_rows(measured).groupby(["panel", "section"], observed=True)["cells"].sum(min_count=1)
+    kept = cells.groupby("panel", observed=True)
     return table.assign(**{"Median cells, without Low": kept.median()}).dropna(axis=1, how="all")
 
 
 def panel_shares(measured: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Give blocks × cell types for each panel, with ``Other`` last and without the sections of low confidence."""
     tables = {}
-    for panel, rows in measured[measured["confidence"] != "Low"].groupby("panel", observed=True):
+    for panel, rows in confident_rows(measured).groupby("panel", observed=True):
         table = rows.pivot_table("proportion", "block", "cell_type", observed=True).fillna(0)
         tables[str(panel)] = table[sorted(table.columns, key=lambda name: name == "Other")]
     return tables

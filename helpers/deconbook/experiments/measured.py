@@ -13,9 +13,14 @@ from deconbook.studies.roles import Study
 _IMAGED = "Imaged share of nuclei"
 
 
+def confident_rows(measured: pd.DataFrame) -> pd.DataFrame:
+    """Drop the imaging counts of low-confidence sections."""
+    return measured[measured["confidence"] != "Low"]
+
+
 def scored_rows(measured: pd.DataFrame) -> pd.DataFrame:
     """Keep the imaging counts that the DLPFC benchmark scored: no low-confidence section, and no ``Other``."""
-    return measured[(measured["confidence"] != "Low") & (measured["cell_type"] != "Other")]
+    return confident_rows(measured).query("cell_type != 'Other'")
 
 
 def imaged_proportions(measured: pd.DataFrame) -> pd.DataFrame:

@@ -16,6 +16,14 @@ from deconbook.experiments.signatures import purity
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Cohort, Study
 
+MISSING_TITLES = {
+    "share": "Its share",
+    "r_before": "r before",
+    "r": "r after",
+    "nmae_before": "nmae before",
+    "nmae": "nmae after",
+    "heir": "Gains most",
+}
 _ABUNDANCE_RANGE = 50
 
 
@@ -67,6 +75,7 @@ def purified_scores(study: Study, cohort: Cohort, methods: Sequence[str]) -> pd.
     Returns
     -------
     By reference and method: the ``mean share`` of a sample's own type, and the share of ``samples over 80%``.
+    The last row is the baseline, which gives every sample the cohort's mix of types.
     """
     own = [name for name in study.references_of("atlas") if study.same_source(name, cohort.name)]
     names = [next(iter(study.references)), *own[:1]]
@@ -78,8 +87,25 @@ def purified_scores(study: Study, cohort: Cohort, methods: Sequence[str]) -> pd.
         for method, table in found.items()
         if name in table
     }
+    constant = cohort.samples["cell_type"].map(cohort.samples["cell_type"].value_counts(normalize=True)).astype(float)
+    rows[BASELINE, ""] = constant.mean(), (constant > 0.8).mean()
     index = pd.MultiIndex.from_tuples(rows, names=["reference", "method"])
     return pd.DataFrame(rows.values(), index, ["mean share", "samples over 80%"])
+
+
+def _broader_labels(study: Study, subtypes: pd.Index) -> dict[str, str]:
+    # A label whose parent only joins major types, such as OPC, is no subtype.
+    major = study.reference.cell_types if study.has("reference") else []
+    return {label: label if label in major else study.labels.get(label, label) for label in subtypes}
+
+
+def _mixtures_and_signature(
+    profiles: pd.DataFrame, rna: pd.DataFrame, noise: float, rng: np.random.Generator
+) -> tuple[Mixtures, Reference]:
+    """Mix noisy profiles, and draw each once more as the signature."""
+    mixed, types = mix_profiles(profiles, rna, noise=noise, seed=rng), profiles.columns
+    pure = mix_profiles(profiles, pd.DataFrame(np.eye(len(types)), types, types), noise=noise, seed=rng)
+    return mixed, Reference.from_signature(pure.bulk.cpm())
 
 
 def subtype_scores(
@@ -105,18 +131,13 @@ def subtype_scores(
     profiles = study.references[name].signature()
     profiles = profiles[profiles.max(axis=1) > 1]
     types, tables = profiles.columns, {}
-    broader = {label: study.labels.get(label, label) for label in types}
-    # A label whose parent only joins major types, such as OPC, is no subtype.
-    major = study.reference.cell_types if study.has("reference") else []
-    broader |= {label: label for label in types if label in major}
+    broader = _broader_labels(study, types)
     collinearity = (profiles.rank().corr() - 2 * np.eye(len(types))).max()
     for replicate in range(replicates):
         rng = np.random.default_rng([seed, replicate])
         means = pd.Series(rng.permutation(np.geomspace(1, _ABUNDANCE_RANGE, len(types))), types)
         rna = random_shares(means, samples=samples, concentration=500, seed=rng)
-        mixed = mix_profiles(profiles, rna, noise=noise, seed=rng)
-        pure = mix_profiles(profiles, pd.DataFrame(np.eye(len(types)), types, types), noise=noise, seed=rng)
-        signature = Reference.from_signature(pure.bulk.cpm())
+        mixed, signature = _mixtures_and_signature(profiles, rna, noise, rng)
         fine = estimates_of(mixed, signature, methods)
         summed = {method: pool(estimate.proportions, broader) for method, estimate in fine.items()}
         facts = pd.DataFrame({"share": rna.mean(), "collinearity": collinearity})
@@ -124,12 +145,12 @@ def subtype_scores(
         tables[replicate, "summed"] = type_scores(summed, pool(rna, broader))
         broad = estimates_of(mixed, signature.relabel(broader), methods)
         tables[replicate, "broad"] = type_scores(broad, pool(rna, broader))
-    return pd.concat(tables, names=["replicate", "level"]).drop(BASELINE, level="method")
+    return pd.concat(tables, names=["replicate", "level"])
 
 
 def by_difficulty(scores: pd.DataFrame) -> pd.DataFrame:
     """Give the mean r of `subtype_scores` on either side of the limits of Sutton et al. (2022), a column per method."""
-    fine = scores.xs("subtypes", level="level").reset_index()
+    fine = scores.xs("subtypes", level="level").drop(BASELINE, level="method").reset_index()
     share = np.where(fine["share"] < 0.02, "under 2%", "2% or more")
     collinearity = np.where(fine["collinearity"] > 0.95, "over 0.95", "0.95 or less")
     classes = fine.assign(share=share, collinearity=collinearity)
@@ -164,6 +185,19 @@ def missing_types(mixed: Mixtures, reference: Reference, method: str) -> pd.Data
     if not rows:
         raise NotApplicableError(f"The method {method} cannot run on {reference.name} with a type left out.")
     return pd.DataFrame(rows.values(), pd.Index(rows, name="left out")).sort_values("share", ascending=False)
+
+
+def missing_broad_types(
+    study: Study, name: str, method: str, *, samples: int = 50, noise: float = 0.3, seed: int = 0
+) -> pd.DataFrame:
+    """Give `missing_types` for a reference's subtypes, pooled one level up and mixed from profiles in even shares.
+
+    That level keeps related types apart, such as excitatory and inhibitory neurons.
+    """
+    reference, rng = study.references[name], np.random.default_rng(seed)
+    profiles = reference.relabel(_broader_labels(study, reference.cell_types)).signature()
+    rna = random_shares(pd.Series(1.0, profiles.columns), samples=samples, concentration=100, seed=rng)
+    return missing_types(*_mixtures_and_signature(profiles[profiles.max(axis=1) > 1], rna, noise, rng), method)
 
 
 def rna_against_cells(mixed: Mixtures, estimates: dict[str, Estimate], rna_per_cell: pd.Series) -> pd.DataFrame:

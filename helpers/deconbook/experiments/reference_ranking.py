@@ -42,6 +42,8 @@ class Ranking:
         The genes that all references share with the bulk.
     skipped
         Why each of the other references could not be used.
+    estimates
+        The estimate with each reference.
     """
 
     fits: pd.DataFrame
@@ -49,6 +51,7 @@ class Ranking:
     table: pd.DataFrame
     genes: pd.Index
     skipped: dict[str, str]
+    estimates: dict[str, Estimate]
 
 
 def as_signature_for(bulk: Bulk, reference: Reference) -> Reference:
@@ -105,7 +108,7 @@ def rank_references(bulk: Bulk, references: Mapping[str, Reference], *, method: 
     table = fits.median().unstack(0)[[BETWEEN, SHARED, OWN]].sort_values(measure, ascending=False, kind="stable")
     table[BETWEEN] = table[BETWEEN] if measure == BETWEEN else float("nan")
     table["types"] = [len(signatures[name].cell_types) for name in table.index]
-    return Ranking(fits[measure][table.index], measure, table.rename_axis("reference"), genes, skipped)
+    return Ranking(fits[measure][table.index], measure, table.rename_axis("reference"), genes, skipped, estimates)
 
 
 def fit_by_region(cohort: Cohort, reference: Reference, *, method: str = "dtangle") -> dict[str, pd.Series]:

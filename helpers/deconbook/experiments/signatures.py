@@ -1,18 +1,22 @@
-"""How much the choice of signature matters: accuracy on mixtures and on purified samples."""
+"""How much the choice of signature matters: accuracy on mixtures and purified samples, and agreement on bulk."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from deconbook.core.reference import Reference
+from deconbook.experiments.consistency import correlation
 from deconbook.experiments.grid import run_grid
 from deconbook.experiments.mixtures import Mixtures
-from deconbook.experiments.reference_ranking import rank_references
+from deconbook.experiments.reference_ranking import BETWEEN, SHARED, Ranking, rank_references
 from deconbook.experiments.scoring import BASELINE, accuracy_table
 from deconbook.io.matching import match_inputs
 from deconbook.stats.blend import blend_signatures
 from deconbook.studies.roles import Cohort, Study
+
+_ENDS = ("", "_lower", "_upper")
 
 
 def has_outsider(study: Study, sources: Sequence[str], names: Collection[str]) -> bool:
@@ -22,8 +26,9 @@ def has_outsider(study: Study, sources: Sequence[str], names: Collection[str]) -
 
 def _accuracy(mixed: Mixtures, references: Mapping[str, Reference], methods: Sequence[str]) -> pd.DataFrame:
     estimates = run_grid(mixed.bulk, references, methods).by("reference", "method")
-    table = accuracy_table(estimates, mixed.rna, names=("reference", "method"), draws=0)
-    return table.drop(BASELINE, level=0).assign(baseline=table.loc[(BASELINE, ""), "nmae"])
+    table = accuracy_table(estimates, mixed.rna, names=("reference", "method"))
+    baseline = {f"baseline{end}": table.loc[(BASELINE, ""), f"nmae{end}"] for end in _ENDS}
+    return table.drop(BASELINE, level=0).assign(**baseline)
 
 
 def signature_accuracy(
@@ -33,12 +38,23 @@ def signature_accuracy(
 
     Returns
     -------
-    One row per ``source``, ``reference`` and ``method``: the measures of `accuracy_table`, ``baseline`` for the nmae
-    of the mean composition, and ``own_source``, which is true where the score is flattered.
+    One row per ``source``, ``reference`` and ``method``: the measures of `accuracy_table`, ``baseline`` and its
+    interval for the nmae of the mean composition, and ``own_source``, which is true where the score is flattered.
     """
     tables = {source: _accuracy(mixed, references, methods) for source, mixed in mixtures.items()}
     table = pd.concat(tables, names=["source"])
     return table.assign(own_source=[study.same_source(source, reference) for source, reference, _ in table.index])
+
+
+def method_accuracy(scores: pd.DataFrame, method: str) -> pd.DataFrame:
+    """Give one method's rows of `signature_accuracy`, each source with its baseline. A dagger marks its own source."""
+    tables = {}
+    for source, part in scores.xs(method, level="method").groupby("source", sort=False):
+        rows = part.droplevel("source")
+        constant = {f"nmae{end}": rows[f"baseline{end}"].iloc[0] for end in _ENDS} | {"within": 0.0}
+        rows = rows.rename(index={name: f"{name} †" for name in rows.index[rows["own_source"]]})
+        tables[source] = pd.concat([rows, pd.DataFrame(constant, [BASELINE])])
+    return pd.concat(tables, names=["mixtures of", "signature"])
 
 
 def blend_accuracy(
@@ -78,15 +94,49 @@ def variance_shares(scores: pd.DataFrame) -> pd.DataFrame:
 def fit_against_error(
     scores: pd.DataFrame, mixtures: Mapping[str, Mixtures], references: Mapping[str, Reference], method: str
 ) -> pd.DataFrame:
-    """Give each source and independent reference's row of `rank_references`, beside its ``nmae``."""
-    errors = scores.loc[~scores["own_source"], "nmae"].xs(method, level="method")
+    """Give each source and independent reference's row of `rank_references`, beside ``nmae`` and ``within``."""
+    errors = scores.loc[~scores["own_source"], ["nmae", "within"]].xs(method, level="method")
     fits = {
         source: rank_references(
             mixtures[source].bulk, {name: references[name] for name in part.index.unique("reference")}, method=method
         ).table
         for source, part in errors.groupby("source", sort=False)
     }
-    return pd.concat(fits, names=errors.index.names).assign(nmae=errors)
+    return pd.concat(fits, names=errors.index.names).join(errors)
+
+
+def fit_agreement(table: pd.DataFrame) -> pd.DataFrame:
+    """Give the rank correlation of each fit in `fit_against_error` with each score, within each source."""
+    parts = {source: part.corr("spearman") for source, part in table.groupby("source", sort=False)}
+    agreement = pd.concat(parts, names=["mixtures of", "measure of fit"])[["nmae", "within"]]
+    return agreement[agreement.index.isin([SHARED, BETWEEN], level=1)]
+
+
+def estimate_agreement(rankings: Mapping[str, Ranking]) -> pd.DataFrame:
+    """Compare the estimates of one bulk table, from each method's ranking of the signatures of a `Panel`.
+
+    Returns
+    -------
+    By what differs between two estimates (``method`` or ``signature``) and by cell type: their correlation ``r``
+    across the samples, and ``shift``, the gap between their means. Both are averaged over the pairs.
+    """
+    tables = {(m, name): found.values for m, ranking in rankings.items() for name, found in ranking.estimates.items()}
+    rows = [
+        (
+            "signature" if first[0] == second[0] else "method",
+            name,
+            correlation(x[[name]], y[[name]], "within"),
+            abs(x[name].mean() - y[name].mean()),
+        )
+        for (first, x), (second, y) in combinations(tables.items(), 2)
+        if first[0] == second[0] or first[1] == second[1]
+        for name in x
+    ]
+    return (
+        pd.DataFrame(rows, columns=["what differs", "cell_type", "r", "shift"])
+        .groupby(["what differs", "cell_type"])
+        .mean()
+    )
 
 
 def purity(study: Study, cohort: Cohort, references: Mapping[str, Reference], method: str) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
+from deconbook.experiments.scoring import BASELINE
 from deconbook.plots.composition import heat_map
 from deconbook.plots.style import GREY, WIDTH, method_title, panels
 
@@ -20,7 +21,7 @@ def plot_type_scores(scores: pd.DataFrame) -> Figure:
 
 def plot_difficulty(scores: pd.DataFrame) -> Figure:
     """Place each subtype of `subtype_scores` by its abundance and collinearity, coloured by r, a panel per method."""
-    by_method = scores.xs("subtypes", level="level").groupby("method", sort=False)
+    by_method = scores.xs("subtypes", level="level").drop(BASELINE, level="method").groupby("method", sort=False)
     figure, axes = panels(by_method.ngroups, columns=2, height=1.9, sharex=True, sharey=True)
     for ax, (method, rows) in zip(axes, by_method, strict=True):
         points = ax.scatter(100 * rows["share"], rows["collinearity"], 22, rows["r"], vmin=0, vmax=1)

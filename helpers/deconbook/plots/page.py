@@ -68,6 +68,11 @@ def mark_skipped() -> None:
     display({"text/plain": "Skipped."}, raw=True, metadata={"deconbook": "skipped-cell"})
 
 
+def study_label(study: Study) -> str:
+    """Name a study within a sentence, and say so if it is simulated."""
+    return f"the {'simulated ' * study.simulated}study '{study.name}'"
+
+
 def _describe(study: Study, subject: str) -> None:
     if study.simulated:
         warning = "It shows how the analysis works, and is no evidence about the brain."

@@ -1,6 +1,6 @@
 """Figures that compare signatures."""
 
-from itertools import cycle
+from itertools import cycle, product
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -43,15 +43,16 @@ def plot_signature_scores(scores: pd.DataFrame, measures: tuple[str, ...] = ("nm
 
 
 def plot_fit_against_error(table: pd.DataFrame) -> Figure:
-    """Draw `fit_against_error` for two measures of fit: a colour per signature, and a shape per source."""
-    figure, axes = panels(2, height=2.2, sharey=True)
+    """Draw `fit_against_error` for two measures of fit: a colour per signature, and a row per source."""
+    sources = table.index.unique("source")
+    figure, axes = panels(2 * len(sources), columns=2, height=1.7, sharey=True)
     colours = dict(zip(table.index.unique("reference"), cycle(PALETTE)))
-    shapes = dict(zip(table.index.unique("source"), cycle("os^")))
-    for ax, measure in zip(axes, (SHARED, BETWEEN), strict=True):
-        for (source, name), row in table.iterrows():
-            ax.plot(row[measure], row["nmae"], shapes[source], color=colours[name], alpha=0.8, mew=0)
-        ax.set_xlabel(measure)
-    axes[0].set_ylabel("nmae")
+    for ax, (source, measure) in zip(axes, product(sources, (SHARED, BETWEEN)), strict=True):
+        rows = table.loc[source]
+        ax.scatter(rows[measure], rows["nmae"], 36, [colours[name] for name in rows.index])
+        ax.set(title=f"Mixtures of {short(source)}", xlabel=measure)
+        ax.margins(0.1)
+    figure.supylabel("nmae", fontsize="medium")
     legend_above(figure, colours)
     return figure
 

@@ -82,7 +82,9 @@ def _colours(names: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
     chosen = {name: colour for colour, name in owners.items()}
     for name in sorted(set(names) - set(chosen), key=str):
         start = zlib.crc32(str(name).encode()) % len(PALETTE)
-        chosen[name] = min(PALETTE[start:] + PALETTE[:start] + _TINTS, key=list(chosen.values()).count)
+        # Yellow barely shows on white, so it is taken last.
+        order = sorted(PALETTE[start:] + PALETTE[:start], key=YELLOW.__eq__)
+        chosen[name] = min([*order, *_TINTS], key=list(chosen.values()).count)
     return {name: chosen[name] for name in names}
 
 

@@ -5,12 +5,12 @@ import pandas as pd
 
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate
+from deconbook.methods.bulk_views import comparable_values, most_expressed
 from deconbook.methods.coex.labels import label_modules
 from deconbook.methods.coex.modules import eigengenes, merge, reassign, trim
 from deconbook.methods.coex.network import choose_power, overlap_distances, power_table, similarities
 from deconbook.methods.coex.tree import cut_tree
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.bulk_views import comparable_values, most_expressed
 
 
 def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_module: int = 150) -> Estimate:

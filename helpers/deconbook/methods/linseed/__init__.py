@@ -6,10 +6,10 @@ import pandas as pd
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate, shares
 from deconbook.core.reference import Reference
+from deconbook.methods.bulk_views import comparable_values, most_expressed
 from deconbook.methods.linseed.collinearity import collinear_genes
 from deconbook.methods.linseed.corners import count_types, find_corners, reconstruct
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.bulk_views import comparable_values, most_expressed
 from deconbook.stats.ranks import unit_rows
 
 _LEAST_RESEMBLANCE = 0.5
@@ -68,7 +68,7 @@ def linseed(problem: Problem, *, types: int = 0, genes: int = 10_000) -> Estimat
     kept = candidates[collinear_genes(candidates.to_numpy(), np.random.default_rng(problem.seed))]
     points = kept.to_numpy()
     if len(points) < max(10, 2 * types):
-        raise NotApplicableError(f"Linseed needs genes that vary in step, and {problem.bulk.name} has {len(points)}.")
+        raise NotApplicableError(f"Linseed needs genes that vary in step: {len(points)} do in {problem.bulk.name}.")
     spectrum = np.linalg.svd(points, compute_uv=False)
     count = types or count_types(spectrum)
     if spectrum[count - 1] < 1e-7 * spectrum[0]:
