@@ -88,5 +88,6 @@ METHOD = Method(
     needs="summary",
     share_of="cells",
     cohort_dependent=False,
+    markers="mean-ratio-top25",
     donors=2,
 )

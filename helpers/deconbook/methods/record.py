@@ -85,7 +85,7 @@ class Method:
     cohort_dependent
         Whether a sample's answer depends on the other samples.
     markers
-        Its default gene set.
+        Its default gene set: the one with which it does best on the leaderboard.
     donors, samples
         The fewest reference donors and bulk samples that it works with.
     units
@@ -105,7 +105,7 @@ class Method:
     needs: str
     share_of: str | None
     cohort_dependent: bool
-    markers: str = "mean-ratio-top25"
+    markers: str = "mean-ratio-top100"
     donors: int = 1
     samples: int = 1
     units: tuple[str, ...] = BULK_UNITS
