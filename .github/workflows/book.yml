@@ -27,7 +27,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: .data
-          key: public-${{ hashFiles('data/*.tsv', 'data/studies/*') }}
+          key: public-${{ hashFiles('data/downloads.tsv') }}
       - run: make install
       - run: .venv/bin/deconbook fetch public
       - run: bash .ci/run

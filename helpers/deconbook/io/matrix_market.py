@@ -46,6 +46,6 @@ def read_matrix_market(path: Path) -> Experiment:
         if (rows, columns) not in ((len(genes), len(cells)), (len(cells), len(genes))):
             sizes = f"{len(genes):,} genes and {len(cells):,} cells"
             raise InputError(f"{path.name} is {rows:,} × {columns:,}, but the lists beside it have {sizes}.")
-        values = mmread(path)
+        values = mmread(path, spmatrix=False)
     values = values.T if rows == len(genes) else values
     return Experiment({"counts": Assay(values.tocsr() if hasattr(values, "tocsr") else values, genes, cells)})
