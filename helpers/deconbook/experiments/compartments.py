@@ -99,7 +99,7 @@ def purity_trial(
 ) -> pd.DataFrame:
     """Summarise `purity` for each reference, with and without the specific genes, marking a flattered one."""
     filtered = {name: without_compartment_genes(reference, compartments) for name, reference in references.items()}
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for genes, chosen in {"all genes": references, "filtered": filtered}.items():
         own = purity(study, cohort, chosen, method)
         columns |= {f"mean, {genes}": own.mean(), f"above 0.8, {genes}": (own > 0.8).sum() / own.count()}

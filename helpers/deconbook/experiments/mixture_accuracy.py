@@ -188,7 +188,7 @@ def missing_types(mixed: Mixtures, reference: Reference, method: str) -> pd.Data
 
 
 def missing_broad_types(
-    study: Study, name: str, method: str, *, samples: int = 50, noise: float = 0.3, seed: int = 0
+    study: Study, name: str, method: str, *, samples: int = 20, noise: float = 0.3, seed: int = 0
 ) -> pd.DataFrame:
     """Give `missing_types` for a reference's subtypes, pooled one level up and mixed from profiles in even shares.
 

@@ -23,12 +23,14 @@ _FEWEST_GENES = 1000
 def study_signatures(study: Study, names: Sequence[str] = ()) -> dict[str, Reference]:
     """Give these references as signatures on the bulk's genes.
 
-    By default they are the first atlas or partial reference of each source, unless that is a small panel of genes.
+    By default they are the first atlas or partial reference of each source, unless it is a small panel: under 1,000
+    genes, and under half as many as the bulk has.
     """
     if not names:
         sources = study.reference_facts.loc[study.references_of("atlas", "partial"), "source"]
         firsts = sources.index[(sources == "") | ~sources.duplicated()]
-        names = [name for name in firsts if len(study.references[name].genes) >= _FEWEST_GENES]
+        fewest = min(_FEWEST_GENES, len(study.bulk.genes) // 2)
+        names = [name for name in firsts if len(study.references[name].genes) >= fewest]
     return {name: as_signature_for(study.bulk, study.references[name]) for name in names}
 
 

@@ -19,9 +19,9 @@ from deconbook.studies.roles import Cohort, Study
 _ENDS = ("", "_lower", "_upper")
 
 
-def has_outsider(study: Study, sources: Sequence[str], names: Collection[str]) -> bool:
-    """Say whether there are sources to mix, and for each a reference among these that owes it nothing."""
-    return bool(sources) and not any(all(study.same_source(source, name) for name in names) for source in sources)
+def has_outsider(study: Study, sources: Sequence[str], names: Collection[str], least: int = 1) -> bool:
+    """Say whether there are sources to mix, and for each at least so many of these references that owe it nothing."""
+    return min((sum(not study.same_source(source, name) for name in names) for source in sources), default=0) >= least
 
 
 def _accuracy(mixed: Mixtures, references: Mapping[str, Reference], methods: Sequence[str]) -> pd.DataFrame:
