@@ -1,12 +1,10 @@
 """Set a chapter up, and pass over the cells that its study cannot carry."""
 
-import os
 import re
 import warnings
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
-from threadpoolctl import threadpool_limits
 
 from deconbook.core.errors import InputError
 from deconbook.plots.display import show_note
@@ -109,9 +107,6 @@ def open_page(study: str, *roles: str) -> Page:
     page = Page(local_study(study))
     use_style()
     if shell := get_ipython():
-        # A chapter runs its many small fits in parallel itself, and BLAS threads on top of that only spin.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        threadpool_limits(1, "blas")
         others = [step for step in shell.input_transformers_post if not isinstance(step, Page)]
         shell.input_transformers_post[:] = [*others, page]
     _describe(page.study, "This page")
