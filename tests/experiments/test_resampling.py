@@ -37,7 +37,9 @@ def test_an_equal_reference_evens_out_bisque_but_not_hspe(sim7):
 def test_all_donors_give_the_whole_reference(sim7):
     donors = len(sim7.reference.cell_counts)
     found = donor_subsets(sim7.bulk, sim7.reference, ["bisque"], sizes=[1, 3, donors], replicates=3)
-    whole = db.deconvolve(sim7.bulk, sim7.reference, method="bisque", fractions="native").proportions
+    whole = db.deconvolve(
+        sim7.bulk, sim7.reference, method="bisque", markers="mean-ratio-top25", fractions="native"
+    ).proportions
     pd.testing.assert_frame_equal(found.mean()["bisque", donors], whole)
     assert found.notes[0].startswith("Skipped bisque in 3 replicates.")
     ranges = found.score_ranges(Truth(whole))

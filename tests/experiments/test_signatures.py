@@ -60,7 +60,7 @@ def test_fit_is_set_against_error_within_each_source():
 
 def test_agreement_tells_a_change_of_method_from_a_change_of_signature(study, panel):
     twins = dict.fromkeys(["first", "second"], panel.references["paired"])
-    rankings = {name: rank_references(study.bulk, twins, method=name) for name in ("dtangle", "deconrnaseq")}
+    rankings = {name: rank_references(study.bulk, twins, method=name) for name in ("dtangle", "hspe")}
     table = signatures.estimate_agreement(rankings)
     np.testing.assert_allclose(table.loc["signature"], [[1, 0]] * len(panel.cell_types), atol=1e-9)
     first, second = (ranking.estimates["first"].proportions for ranking in rankings.values())
