@@ -27,6 +27,13 @@ def _method(name: str, markers: str | None, folder: Path) -> Call:
     return partial(db.deconvolve, bulk, reference, method=name, markers=markers)
 
 
+def _bisque_in_memory(folder: Path) -> Call:
+    bulk, reference = _open(folder)
+    reference = reference.in_memory()
+    _ = reference.profiles
+    return partial(db.deconvolve, bulk, reference, method="bisque", markers=db.find_markers(reference))
+
+
 def _gene_set(name: str, folder: Path) -> Call:
     return partial(db.find_markers, db.read_reference(folder / "reference.h5ad"), name)
 
@@ -82,6 +89,7 @@ TASKS: dict[str, Callable[[Path], Call]] = {
     "mean-ratio": partial(_gene_set, "mean-ratio-top25"),
     "1vall": partial(_gene_set, "1vall-top25"),
     "hvg": partial(_gene_set, "hvg10"),
+    "bisque-in-memory": _bisque_in_memory,
     "dream": _dream,
     "simulations": _simulations,
     "scanpy-t-test": _scanpy,

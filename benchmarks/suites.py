@@ -66,7 +66,8 @@ def methods(work: Path) -> Iterator[Job]:
     for size in SIZES:
         for task in ("read-bulk", "read-atlas", "mean-ratio", "1vall", "hvg", *names):
             yield _call(task, size, work)._replace(task=task.partition(":")[0])
-    for task in ("bayesprism:full", "music:full", "cibersort:full", "dream", "linseed", "coex", "simulations"):
+    on_all_genes = ("bayesprism:full", "music:full", "cibersort:full", "dream", "linseed", "coex")
+    for task in ("bisque-in-memory", *on_all_genes, "simulations"):
         yield _call(task, "study", work)
 
 

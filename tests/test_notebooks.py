@@ -12,6 +12,7 @@ from deconbook.core.paths import PROJECT
 from deconbook.runner.build import absent_studies
 from deconbook.runner.chapters import chapter_names, chapter_path, default_parameters
 from deconbook.runner.execution import execute, read_chapter
+from deconbook.runner.presentation import GLUED, glued_outputs
 from deconbook.runner.standalone import render
 
 each_chapter = pytest.mark.parametrize("name", chapter_names())
@@ -69,6 +70,8 @@ def test_a_stored_chapter_is_complete_and_clean(name):
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
     assert all(output.metadata["image/png"]["alt"] for output in outputs if "image/png" in output.get("data", ()))
+    pasted = GLUED.findall("\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown"))
+    assert set(pasted) <= set(glued_outputs(notebook))
     assert not re.search(r"\{(glue|cite|doc|term)", render(notebook, code=False))
 
 

@@ -49,9 +49,9 @@ def use_scheduler(address: str | None) -> Iterator[None]:
             _cluster.reset(token)
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS to one thread. The matrices here are small, and its threads crawl when the cores are busy."""
-    return nullcontext() if _inside_task.get() else threadpool_limits(1)
+def blas_threads(count: int) -> AbstractContextManager[Any]:
+    """Set BLAS's threads, outside a parallel task. On small matrices and busy cores, one is many times faster."""
+    return nullcontext() if _inside_task.get() else threadpool_limits(count)
 
 
 def _itself(item: Item) -> Item:
@@ -88,7 +88,7 @@ def parallel_map(
     with ExitStack() as stack:
         client = _cluster.get()
         if client is None or len(calls) < 2:
-            stack.enter_context(serial_blas())
+            stack.enter_context(blas_threads(1))
             executor, task = ThreadPoolExecutor(worker_count()), function
             stack.callback(executor.shutdown, cancel_futures=True)
         else:

@@ -9,7 +9,7 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import run_grid
+from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.experiments.scoring import accuracy_table
 from deconbook.experiments.signatures import purity
 from deconbook.experiments.truth import Truth
@@ -83,7 +83,9 @@ def filter_trial(cohort: Cohort, methods: Sequence[str]) -> tuple[pd.DataFrame, 
     summed = cohort.bulk.values[blocks.index[finding]].T.groupby(blocks, observed=True).sum().T
     genes = compartment_genes(cohort.pseudobulk, replace(cohort.bulk, values=summed))
     references = {"all": cohort.reference, "filtered": without_compartment_genes(cohort.reference, genes)}
-    estimates = run_grid(cohort.bulk.on_samples(blocks.index[~finding]), references, methods).by("reference", "method")
+    estimates = run_grid(cohort.bulk.on_samples(blocks.index[~finding]), references, methods, SUTTON_SETS).by(
+        "reference", "method"
+    )
     truth = Truth(cohort.truth, donors=blocks).on_samples(blocks.index[~finding])
     return genes, accuracy_table(estimates, truth, names=("genes", "method"))
 

@@ -47,9 +47,9 @@ def embed_cells(reference: Reference, *, layout: str = "tsne", cells: int = 600,
     if layout == "tsne":
         # scanpy's fixed learning rate scatters a few hundred cells at random.
         rate, perplexity = max(50, len(totals) / 48), min(30, len(totals) / 4)
-        sc.tl.tsne(data, use_rep="X_pca", perplexity=perplexity, learning_rate=rate, random_state=seed, n_jobs=1)
+        sc.tl.tsne(data, perplexity=perplexity, learning_rate=rate, random_state=seed, n_jobs=1)
     elif layout == "umap":
-        sc.pp.neighbors(data, use_rep="X_pca", random_state=seed)
+        sc.pp.neighbors(data, random_state=seed)
         sc.tl.umap(data, random_state=seed)
     nearest = KDTree(data.obsm["X_pca"]).query(data.obsm["X_pca"], _NEIGHBOURS + 1)[1][:, 1:]
     alike = (drawn.type_codes[nearest] == drawn.type_codes[:, None]).mean(axis=1)

@@ -20,6 +20,9 @@ from deconbook.markers.sets import choose_markers
 from deconbook.methods.apply import deconvolve
 from deconbook.methods.registry import get_method
 
+# Sutton et al. (2022) gave these methods all genes, from which dtangle chose its own markers.
+SUTTON_SETS = {"dtangle": "full", "deconrnaseq": "full"}
+
 
 class Run(NamedTuple):
     """One combination."""
@@ -76,7 +79,7 @@ def run_grid(
     bulk: Bulk,
     references: Reference | Mapping[str, Reference],
     methods: Sequence[str],
-    gene_sets: Sequence[str] | None = None,
+    gene_sets: Sequence[str] | Mapping[str, str] = (),
     **settings: Any,
 ) -> Grid:
     """Deconvolve with every combination, in parallel. One that cannot run is skipped; a bad input is an error.
@@ -86,15 +89,16 @@ def run_grid(
     references
         One reference, or several by name.
     gene_sets
-        Names of gene sets, or marker files. By default each method uses its own set.
+        Names of gene sets, or marker files; or one for each of some methods. By default a method uses its own set.
     **settings
         Passed to `deconvolve`, such as ``fractions``, ``cell_sizes`` and ``seed``.
     """
     references = {references.name: references} if isinstance(references, Reference) else references
     matched = {name: match_inputs(bulk, reference) for name, reference in references.items()}
+    by_method, for_all = (gene_sets, ()) if isinstance(gene_sets, Mapping) else ({}, gene_sets)
     runs = [
-        Run(method, gene_set or get_method(method).markers, name)
-        for name, gene_set, method in product(references, gene_sets or [""], methods)
+        Run(method, gene_set or by_method.get(method) or get_method(method).markers, name)
+        for name, gene_set, method in product(references, for_all or [""], methods)
     ]
     chosen = {key: _markers(key[0], *matched[key[1]]) for key in dict.fromkeys(run[1:] for run in runs)}
     tasks = [(run.method, chosen[run[1:]], *matched[run.reference]) for run in runs]

@@ -9,7 +9,7 @@ import pandas as pd
 from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import run_grid
+from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.experiments.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, split_reference
 from deconbook.experiments.scoring import BASELINE, Estimates, accuracy_by_type
 from deconbook.experiments.signatures import purity
@@ -46,7 +46,7 @@ def by_method(scores: pd.DataFrame, measure: str, *levels: str) -> pd.DataFrame:
 
 def estimates_of(mixed: Mixtures, reference: Reference, methods: Sequence[str]) -> dict[str, Estimate]:
     """Deconvolve mixtures with those of the methods that can use this reference."""
-    return run_grid(mixed.bulk, reference, methods).by("method")
+    return run_grid(mixed.bulk, reference, methods, SUTTON_SETS).by("method")
 
 
 def by_reference_source(
@@ -170,7 +170,7 @@ def missing_types(mixed: Mixtures, reference: Reference, method: str) -> pd.Data
     references = {name: reference.on_types(reference.cell_types.drop(name)) for name in reference.cell_types}
     rows = {}
     for whole in estimates_of(mixed, reference, [method]).values():
-        for name, estimate in run_grid(mixed.bulk, references, [method]).by("reference").items():
+        for name, estimate in run_grid(mixed.bulk, references, [method], SUTTON_SETS).by("reference").items():
             scores = mean_scores(
                 type_scores({"before": whole, "after": estimate}, mixed.rna.drop(columns=name)), "method"
             )

@@ -10,7 +10,7 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import run_grid
+from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.io.lengths import reconcile_lengths
 from deconbook.io.matching import match_inputs, translate_genes
 from deconbook.methods.apply import deconvolve
@@ -90,7 +90,7 @@ def rank_references(bulk: Bulk, references: Mapping[str, Reference], *, method: 
     """
     if not get_method(method).names_types:
         raise InputError(f"A ranking needs proportions of each reference's types, and {method} gives none.")
-    grid = run_grid(bulk, references, [method])
+    grid = run_grid(bulk, references, [method], SUTTON_SETS)
     skipped = {run.reference: reason for run, reason in grid.reasons.items()}
     estimates = grid.by("reference")
     if not estimates:
@@ -114,6 +114,8 @@ def rank_references(bulk: Bulk, references: Mapping[str, Reference], *, method: 
 def fit_by_region(cohort: Cohort, reference: Reference, *, method: str = "dtangle") -> dict[str, pd.Series]:
     """Give the samples' goodness of fit under one reference for each region of a cohort, the best median first."""
     bulk, reference = match_inputs(cohort.bulk, reference)
-    fits = _fit(bulk, reference.signature(), deconvolve(bulk, reference, method=method))
+    fits = _fit(
+        bulk, reference.signature(), deconvolve(bulk, reference, method=method, markers=SUTTON_SETS.get(method))
+    )
     regions = fits.groupby(cohort.samples["region"], observed=True)
     return {str(name): regions.get_group(name) for name in regions.median().sort_values(ascending=False).index}

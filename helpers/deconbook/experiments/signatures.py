@@ -8,7 +8,7 @@ import pandas as pd
 
 from deconbook.core.reference import Reference
 from deconbook.experiments.consistency import correlation
-from deconbook.experiments.grid import run_grid
+from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.experiments.mixtures import Mixtures
 from deconbook.experiments.reference_ranking import BETWEEN, SHARED, Ranking, rank_references
 from deconbook.experiments.scoring import BASELINE, accuracy_table
@@ -25,7 +25,7 @@ def has_outsider(study: Study, sources: Sequence[str], names: Collection[str], l
 
 
 def _accuracy(mixed: Mixtures, references: Mapping[str, Reference], methods: Sequence[str]) -> pd.DataFrame:
-    estimates = run_grid(mixed.bulk, references, methods).by("reference", "method")
+    estimates = run_grid(mixed.bulk, references, methods, SUTTON_SETS).by("reference", "method")
     table = accuracy_table(estimates, mixed.rna, names=("reference", "method"))
     baseline = {f"baseline{end}": table.loc[(BASELINE, ""), f"nmae{end}"] for end in _ENDS}
     return table.drop(BASELINE, level=0).assign(**baseline)
@@ -143,7 +143,7 @@ def purity(study: Study, cohort: Cohort, references: Mapping[str, Reference], me
     """Give samples × references: the share that each purified sample's own type gets."""
     sorted_as = cohort.samples["cell_type"]
     found = {}
-    for name, estimate in run_grid(cohort.bulk, references, [method]).by("reference").items():
+    for name, estimate in run_grid(cohort.bulk, references, [method], SUTTON_SETS).by("reference").items():
         labels = study.common_labels(estimate.values.columns, sorted_as.unique())
         own = np.equal.outer(sorted_as.map(labels).to_numpy(), estimate.values.columns.map(labels).to_numpy())
         found[name] = (estimate.proportions * own).sum(axis=1).where(own.any(axis=1))

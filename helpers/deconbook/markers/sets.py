@@ -73,7 +73,9 @@ def _ranked_set(reference: Reference, gene_set: str) -> pd.DataFrame:
 
 def choose_markers(markers: pd.DataFrame | str | Path, reference: Reference, among: pd.Index) -> pd.DataFrame:
     """Resolve a set's name, a marker file or a marker table to the markers that the reference and the bulk share."""
-    if isinstance(markers, str) and (_NAME.fullmatch(markers) or not (re.search(r"[./\\]", markers) or Path(markers).is_file())):
+    if isinstance(markers, str) and (
+        _NAME.fullmatch(markers) or not (re.search(r"[./\\]", markers) or Path(markers).is_file())
+    ):
         chosen = find_markers(reference, markers, among=among)
     else:
         chosen = _own_markers(markers, reference, among)

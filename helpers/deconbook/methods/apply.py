@@ -10,7 +10,7 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.estimate import Estimate
-from deconbook.core.parallel import serial_blas
+from deconbook.core.parallel import blas_threads
 from deconbook.core.reference import Reference
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
@@ -65,7 +65,7 @@ def deconvolve(
         chosen = choose_markers(record.markers if markers is None else markers, reference, bulk.genes)
     problem = Problem(bulk, reference, chosen, seed, given_sizes)
     _check_signal(problem)
-    with serial_blas():
+    with blas_threads(1):
         estimate = _finished(record.solve(problem, **options), method, record)
     if estimate.fraction_of is None or fractions == "native":
         return estimate
@@ -113,10 +113,11 @@ def _checked_sizes(sizes: pd.Series, reference: Reference | None) -> pd.Series:
 
 
 def _check_signal(problem: Problem) -> None:
-    empty = problem.bulk.samples[~problem.bulk.values.loc[problem.genes].any()]
+    bulk = problem.bulk
+    empty = bulk.samples[bulk.genes.isin(problem.genes).astype(float) @ bulk.values.to_numpy() == 0]
     if len(empty):
         genes = len(problem.genes)
-        raise InputError(f"In {problem.bulk.name}, {listing(empty)} has nothing on any of the {genes:,} chosen genes.")
+        raise InputError(f"In {bulk.name}, {listing(empty)} has nothing on any of the {genes:,} chosen genes.")
 
 
 def _finished(estimate: Estimate, method: str, record: Method) -> Estimate:

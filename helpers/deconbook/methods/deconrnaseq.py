@@ -44,5 +44,4 @@ METHOD = Method(
     needs="signature",
     share_of="RNA",
     cohort_dependent=False,
-    markers="full",
 )

@@ -75,5 +75,4 @@ METHOD = Method(
     needs="signature",
     share_of="RNA",
     cohort_dependent=False,
-    markers="full",
 )

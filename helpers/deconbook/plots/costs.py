@@ -1,6 +1,6 @@
 """The methods' recorded time and memory, beside the R programs'."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -10,15 +10,35 @@ from deconbook.plots.style import BLUE, GREY, legend_above, method_title, panels
 from deconbook.studies.published import published_table
 
 _COLOURS = {"R": GREY, "deconbook": BLUE}
+_MEASURES = {"seconds": "Seconds", "peak_gb": "Peak memory, GB"}
+
+
+def timings() -> pd.DataFrame:
+    """Give the saved ``seconds`` and ``peak_gb`` by ``task`` and ``size``."""
+    return pd.read_csv(DATA / "benchmarks.tsv", sep="\t", index_col=["task", "size"])
+
+
+def task_title(task: str) -> str:
+    """Give a timed task's name in print, if it is a method or a marker statistic."""
+    return {"mean-ratio": "Mean Ratio", "1vall": "1vALL"}.get(task) or method_title(task)
+
+
+def plot_scaling(nuclei: Mapping[str, int]) -> Figure:
+    """Draw the six-method run's seconds and peak memory against the nuclei that each size has."""
+    runs = timings().loc["six-methods"].loc[list(nuclei)]
+    figure, axes = panels(2, height=2.2)
+    for ax, (column, label) in zip(axes, _MEASURES.items(), strict=True):
+        ax.plot([count / 1000 for count in nuclei.values()], runs[column].to_numpy(), "o-", color=BLUE)
+        ax.set(xlabel="Thousands of nuclei", ylabel=label, xlim=(0, None), ylim=(0, None))
+    return figure
 
 
 def plot_costs(tasks: Sequence[str]) -> Figure:
     """Draw the saved seconds and peak memory of these tasks at study size. Neither side counts its preparation."""
-    ours = pd.read_csv(DATA / "benchmarks.tsv", sep="\t")
-    ours = ours[(ours["size"] == "study") & (ours["interface"] == "python")].set_index("task")
+    ours = timings().xs("study", level="size")
     theirs = published_table("r_times").set_index("task")
     figure, axes = panels(2, height=0.3 * len(tasks), sharey=True)
-    for ax, column, label in zip(axes, ("seconds", "peak_gb"), ("Seconds", "Peak memory, GB"), strict=True):
+    for ax, (column, label) in zip(axes, _MEASURES.items(), strict=True):
         values = [table[column].reindex(tasks) for table in (theirs, ours)]
         ax.hlines(range(len(tasks)), *values, color="#dddddd", zorder=1)
         for points, colour in zip(values, _COLOURS.values(), strict=True):
@@ -26,7 +46,6 @@ def plot_costs(tasks: Sequence[str]) -> Figure:
         ax.set(xlabel=label, ylim=(len(tasks) - 0.5, -0.5))
     axes[0].set_xscale("log")
     axes[1].set_xlim(left=0)
-    titles = [{"mean-ratio": "Mean Ratio", "1vall": "1vALL"}.get(task) or method_title(task) for task in tasks]
-    axes[0].set_yticks(range(len(tasks)), titles)
+    axes[0].set_yticks(range(len(tasks)), map(task_title, tasks))
     legend_above(figure, _COLOURS)
     return figure

@@ -22,6 +22,7 @@ from deconbook.runner.chapters import chapter_names, default_parameters
 from deconbook.runner.execution import execute, read_chapter
 from deconbook.runner.generated import generated_pages
 from deconbook.runner.outputs import staged
+from deconbook.runner.performance import write_performance
 from deconbook.runner.presentation import arranged, glued_outputs, hidden_cell
 from deconbook.studies.study import load_study
 
@@ -79,6 +80,7 @@ def _stage_pages(source: Path, parser: ArgumentParser) -> None:
         (source / folder).mkdir()
     for name, text in generated_pages(parser).items():
         (source / "book" / name).write_text(text, encoding="utf-8")
+    write_performance(source / "book" / "performance")
     # The front page's advice rests on the stored leaderboard, whichever study this build runs on.
     front, prose = read_chapter("leaderboard"), source / "book" / "index.md"
     values = hidden_cell(list(glued_outputs(front).values()))

@@ -31,7 +31,8 @@ def generated_pages(parser: argparse.ArgumentParser) -> dict[str, str]:
     return pages | {"methods.md": _methods_page(), "commands.md": _commands_page(parser), "api.md": _api_page()}
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Write a table in Markdown."""
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
 
@@ -72,10 +73,10 @@ def _methods_page() -> str:
         "# Methods",
         "`deconbook run` applies the methods marked ★, and converts each one's own numbers to share of RNA.\n"
         "Each method's page gives its equations and options.",
-        _table(("Method", "Idea", "Needs", "Own numbers", "Depends on the cohort"), rows),
+        markdown_table(("Method", "Idea", "Needs", "Own numbers", "Depends on the cohort"), rows),
         "\n".join(f"- {record.caveat}" for record in methods.values() if record.caveat),
         "## Gene sets",
-        _table(("Name", "Genes"), ((f"`{name}`", about) for name, about in GENE_SETS.items())),
+        markdown_table(("Name", "Genes"), ((f"`{name}`", about) for name, about in GENE_SETS.items())),
         "## Mean Ratio",
         _docstring(mean_ratio),
         "## 1vALL",
@@ -101,7 +102,7 @@ def _method_page(name: str, record: Method) -> str:
         "## How it works",
         _docstring(record.solve),
         "## Record",
-        _table(("Property", "Value"), facts.items()),
+        markdown_table(("Property", "Value"), facts.items()),
     )
 
 
@@ -118,13 +119,13 @@ def _commands_page(parser: argparse.ArgumentParser) -> str:
         ]
         usage = " ".join(command.format_usage().split()[1:])
         blocks += [f"## `{entry.dest}`", command.description or entry.help or "", f"`{usage}`"]
-        blocks += [_table(("Argument", "Meaning"), options)] if options else []
+        blocks += [markdown_table(("Argument", "Meaning"), options)] if options else []
     rows = (
         (f"[`{name}`](../notebooks/{name}.ipynb)", ", ".join(f"`{key}={value!r}`" for key, value in defaults.items()))
         for name, defaults in chapter_parameters().items()
     )
     about = "Set one with `deconbook chapter NAME -p KEY VALUE`. Write a list with commas."
-    return _blocks(*blocks, "## Chapter parameters", about, _table(("Chapter", "Defaults"), rows))
+    return _blocks(*blocks, "## Chapter parameters", about, markdown_table(("Chapter", "Defaults"), rows))
 
 
 def _signature(name: str, function: Any) -> str:

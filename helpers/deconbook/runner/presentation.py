@@ -28,8 +28,6 @@ def _has_mark(cell: NotebookNode, mark: str) -> bool:
 
 def _without_skipped(notebook: NotebookNode) -> list[NotebookNode]:
     """Drop skipped cells and the prose about them: up to a heading that opens a part which ran, or has no code."""
-    if not any(_has_mark(cell, "skipped") for cell in notebook.cells):
-        return notebook.cells
     known, kept, skipping = glued_outputs(notebook), [], False
     for position, cell in enumerate(notebook.cells):
         if cell.cell_type == "code":

@@ -5,12 +5,15 @@ import pandas as pd
 
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate
+from deconbook.core.parallel import blas_threads, worker_count
 from deconbook.methods.bulk_views import comparable_values, most_expressed
 from deconbook.methods.coex.labels import label_modules
 from deconbook.methods.coex.modules import eigengenes, merge, reassign, trim
 from deconbook.methods.coex.network import choose_power, overlap_distances, power_table, similarities
 from deconbook.methods.coex.tree import cut_tree
 from deconbook.methods.record import Method, Problem
+
+_MANY_GENES = 5000
 
 
 def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_module: int = 150) -> Estimate:
@@ -49,7 +52,8 @@ def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_modu
     similarity = similarities(values)
     powers = power_table(similarity)
     power, notes = (power, ()) if power else choose_power(powers)
-    distances = overlap_distances(similarity, power)
+    with blas_threads(worker_count() if len(values) > _MANY_GENES else 1):
+        distances = overlap_distances(similarity, power)
     del similarity
     branches = cut_tree(linkage(distances, "average"), distances, smallest_module)
     labels = merge(values, trim(values, branches, smallest_module))
