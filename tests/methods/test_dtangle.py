@@ -30,4 +30,4 @@ def test_a_type_without_markers_gets_its_own(sim7):
 def test_refuses_types_that_no_gene_tells_apart(sim7):
     twins = db.Reference.from_signature(sim7.reference.signature().assign(Twin=lambda table: table["Astro"]))
     with pytest.raises(db.InputError, match="no gene is highest in 'Astro', 'Twin'"):
-        db.deconvolve(sim7.bulk, twins, method="dtangle")
+        db.deconvolve(sim7.bulk, twins, method="dtangle", markers="full")

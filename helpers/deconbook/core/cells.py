@@ -96,6 +96,7 @@ class Cells:
         indices, starts = np.empty_like(indptr, shape=len(data)), self._spread(indptr[:-1], 0)
         while parts:
             span, (values, columns, lengths) = parts.pop(0)
+            lengths = lengths.astype(int)
             kernels.place_rows(values, lengths, starts[span.cells], data)
             kernels.place_rows(columns, lengths, starts[span.cells], indices)
             starts[span.cells] += lengths
@@ -159,7 +160,9 @@ class Cells:
         return kernels.row_totals(*self.source.read(span), *self._wanted(span))
 
     def _block_entries(self, span: Span) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return kernels.pick_entries(*self.source.read(span), *self._wanted(span))
+        values, columns, lengths = kernels.pick_entries(*self.source.read(span), *self._wanted(span))
+        # Stored by gene, every block has a length for every cell, and all blocks are held at once.
+        return values, columns, lengths.astype(np.min_scalar_type(lengths.max()))
 
     def _block_product(self, weights: sparse.csc_array, span: Span) -> np.ndarray:
         rows, columns = self._wanted(span)

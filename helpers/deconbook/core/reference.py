@@ -17,7 +17,7 @@ from deconbook.core.summary import Moments, Pseudobulk, Summary
 REFERENCE_UNITS = ("umi", "counts", "cpm", "tpm", "rpkm", "linear")
 LEVELS = ("signature", "summary", "cells")
 ONE_DONOR = "all"
-_ENTRIES_IN_MEMORY = 30_000_000
+_ENTRIES_IN_MEMORY = 60_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)

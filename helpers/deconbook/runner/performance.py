@@ -67,7 +67,7 @@ def write_performance(folder: Path) -> None:
 
 def _number(value: float) -> str:
     """Keep two significant digits, or all whole ones."""
-    return "–" if np.isnan(value) else f"{value:,.0f}" if value >= 10 else f"{value:#.2g}"
+    return "–" if np.isnan(value) else f"{value:,.0f}" if value >= 9.95 else f"{value:#.2g}"
 
 
 def _rows(saved: pd.DataFrame, titles: Mapping[tuple[str, str], str], heading: str) -> str:
