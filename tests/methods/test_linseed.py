@@ -51,9 +51,10 @@ def test_proportions_match_the_original(original):
 
 def test_counts_names_and_measures_simulated_types(three_types):
     bulk, reference, truth = three_types
-    proportions = db.deconvolve(bulk, reference, method="linseed").proportions
-    assert set(proportions.columns) == set(truth.columns)
-    np.testing.assert_allclose(proportions[truth.columns], truth, atol=0.05)
+    # The gene filter draws at random, so the typical seed is judged.
+    runs = [db.deconvolve(bulk, reference, method="linseed", seed=seed).proportions for seed in range(3)]
+    assert all(set(run.columns) == set(truth.columns) for run in runs)
+    np.testing.assert_allclose(np.median([run[truth.columns] for run in runs], axis=0), truth, atol=0.04)
 
 
 def test_an_unrelated_reference_names_nothing(three_types):

@@ -75,7 +75,7 @@ def _usable_cells(problem: Problem, min_detected: float) -> tuple[Reference, tup
     silent = reference.cell_types[np.bincount(types, usable) == 0]
     if len(silent):
         raise NotApplicableError(f"No cell of {listing(silent)} has counts on the chosen genes.")
-    note = f"{(~usable).sum():,} cells detect under {min_detected:.0%} of the chosen genes, and were left out."
+    note = f"Cells that detect under {min_detected:.0%} of the chosen genes were left out: {(~usable).sum():,}."
     return reference.on_cells(usable), () if usable.all() else (note,)
 
 
@@ -98,7 +98,7 @@ def _signature_genes(replicates: np.ndarray) -> np.ndarray:
         t = (own.mean(axis=0) - rest.mean(axis=0)) / np.sqrt(sum(errors))
         passes = (t > 0) & (benjamini_hochberg(2 * special.stdtr(degrees, -np.abs(t))) < 0.01)
         passes = np.flatnonzero(passes if passes.any() else t > 0)
-        order = passes[np.argsort((rest.mean(axis=0)[passes] + 1) / (own.mean(axis=0)[passes] + 1))]
+        order = passes[np.argsort(((rest.mean(axis=0) + 1) / (own.mean(axis=0) + 1))[passes], kind="stable")]
         first_rank[order] = np.minimum(first_rank[order], np.arange(len(order)))
     means = replicates.mean(axis=1).T
     sizes = [size for size in range(300, 501) if size == 300 or (first_rank == size - 1).any()]

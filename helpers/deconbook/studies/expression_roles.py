@@ -79,7 +79,7 @@ def _bare_matrix(counts: Path, genes: Path, cells: pd.DataFrame | None, entry: E
     if cells is None:
         raise InputError(f"In {entry}, 'genes' goes with a MatrixMarket file and 'labels'.")
     with reading(counts, "MatrixMarket", ValueError):
-        values = mmread(counts).T.tocsr()
+        values = mmread(counts, spmatrix=False).T.tocsr()
     with reading(genes, "a list of genes", ValueError):
         names = pd.read_csv(genes, sep="\t", header=None, dtype=str, na_filter=False)[0].tolist()
     if values.shape != (len(cells), len(names)):

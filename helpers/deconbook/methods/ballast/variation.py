@@ -89,8 +89,8 @@ def anchor(ratios: np.ndarray, amounts: np.ndarray, parts: np.ndarray, owners: n
         signal = max(np.mean((slopes[own, k] - expected[:, k]) ** 2 - noise), 1e-4)
         shrunk = expected + (signal / (signal + noise))[:, None] * (slopes[own] - expected)
         count = min(_ANCHORS, -(-len(own) // 2))
-        here.append(shrunk[np.argsort(-shrunk[:, k])[:count]].mean(axis=0))
-        there.append(parts[own[np.argsort(-parts[own, k])[:count]]].mean(axis=0))
+        here.append(shrunk[np.argsort(-shrunk[:, k], kind="stable")[:count]].mean(axis=0))
+        there.append(parts[own[np.argsort(-parts[own, k], kind="stable")[:count]]].mean(axis=0))
     found, wanted = np.array(here), np.array(there)
     return np.eye(types) + np.linalg.solve(wanted.T @ wanted + 0.05 * np.eye(types), wanted.T @ (found - wanted)).T
 

@@ -24,7 +24,9 @@ def select_signature(reference: Reference, genes: pd.Index) -> tuple[pd.DataFram
 
     values = means[types].to_numpy()
     sizes = range(50, min(200, max(50, *map(len, lists))) + 1)
-    best = np.argmin([condition_estimate(values[top(size)]) for size in sizes]) + 1
+    conditions = np.array([condition_estimate(values[top(size)]) for size in sizes])
+    # Two sizes can give the same genes in another order, and rounding must not choose between them.
+    best = np.argmax(conditions <= conditions.min() * (1 + 1e-10)) + 1
     # The original's rule: the best size only if every list has 50 genes, and otherwise about the shortest list.
     signature = means.iloc[top(int(best) + min(49, shortest - 1))]
     weak = [name for name, count in zip(types, passing, strict=True) if count < 2]
