@@ -34,6 +34,7 @@ def use_scheduler(address: str | None) -> Iterator[None]:
         yield
         return
     try:
+        from dask import config
         from distributed import Client
     except ImportError:
         raise InputError("A scheduler needs Dask. Install it with: pip install distributed") from None
@@ -41,7 +42,8 @@ def use_scheduler(address: str | None) -> Iterator[None]:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at '{address}'.") from error
-    with client:
+    # Tasks carry their inputs by design, and Dask's advice against that is nothing a user can act on.
+    with client, config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         token = _cluster.set(client)
         try:
             yield
