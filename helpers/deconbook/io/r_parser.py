@@ -53,10 +53,10 @@ class _Parser(ParserXDR):
     ) -> RObject:
         if info_int not in _IN_BYTECODE:
             flags = self.parse_int()
-            # Gene and cell names are nearly all of a file's objects, and the general path is ten times slower.
+            # Gene and cell names are nearly all of a file's objects, and the general path is several times slower.
             if flags & (255 | _HAS_ATTRIBUTES) == _STRING:
                 length = self.parse_int()
-                return RObject(_info(flags), None if length < 0 else self.parse_string(length), None)
+                return RObject(_info(flags), None if length == -1 else self.parse_string(length), None)
             if flags & 255 in (_RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND):
                 return self._skip(flags, reference_list)
             self.unread = flags
