@@ -63,12 +63,15 @@ def check_intervals(cases: Sequence[Case], estimates: Sequence[Estimate]) -> pd.
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
 
 
-def by_cohort_size(cases: Sequence[Case], sizes: Sequence[int]) -> pd.DataFrame:
-    """Give the geometric-mean ``rmse``, and the mean ``coverage`` and ``width``, on each case's first few samples."""
-    rows = {}
+def by_cohort_size(cases: Sequence[Case], whole: Sequence[Estimate], sizes: Sequence[int]) -> pd.DataFrame:
+    """Give the geometric-mean ``rmse``, and the mean ``coverage`` and ``width``, on each case's first few samples.
+
+    ``whole`` holds the estimates on all samples, which serve a size that cuts no case.
+    """
+    rows, most = {}, max(len(case.truth) for case in cases)
     for size in sizes:
         few = [case.first(size) for case in cases]
-        table = check_intervals(few, ballast_on(few))
+        table = check_intervals(few, whole if size >= most else ballast_on(few))
         rows[size] = [np.exp(np.log(table["rmse"]).mean()), *table[["coverage", "width"]].mean()]
     return pd.DataFrame.from_dict(rows, orient="index", columns=["rmse", "coverage", "width"]).rename_axis("samples")
 

@@ -12,6 +12,7 @@ from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
 from deconbook.experiments.mixtures import mix_profiles, random_shares, split_reference, wide_mixtures
+from deconbook.io.lengths import PER_LENGTH
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Study
 
@@ -66,8 +67,6 @@ class Case:
         Samples × the reference's cell types: shares of RNA.
     use
         Whether Ballast was designed on this pair of sources: `DESIGN`, `SET_ASIDE` or `OTHER`.
-    mixed
-        Whether the bulk was mixed by computer.
     groups
         In a case-control case, whether each sample has the first type raised by `SHIFT_FOLD`.
     """
@@ -77,7 +76,6 @@ class Case:
     reference: Reference
     truth: pd.DataFrame
     use: str = OTHER
-    mixed: bool = True
     groups: pd.Series | None = None
 
     def first(self, samples: int) -> "Case":
@@ -106,7 +104,7 @@ def study_cases(study: Study, *, samples: int = 24, seed: int = 0) -> list[Case]
             reference, truth = cohort.reference.relabel(names), pool(cohort.truth.dropna(), names)
             if len(truth) and set(truth.columns) == set(reference.cell_types):
                 bulk, use = cohort.bulk.on_samples(truth.index), _COHORT_USES.get(cohort.name, OTHER)
-                case = Case(f"{cohort.name} bulk", bulk, reference, truth[reference.cell_types], use, mixed=False)
+                case = Case(f"{cohort.name} bulk", bulk, reference, truth[reference.cell_types], use)
                 cases.append(case.first(samples))
     return sorted(cases, key=lambda case: (DESIGN, SET_ASIDE, OTHER).index(case.use))
 
@@ -151,9 +149,7 @@ def _mixed_case(study: Study, recipe: Recipe, samples: int, seed: int) -> Case |
     mixed = mix_profiles(profiles[profiles.any(axis=1)], truth, noise=_GENE_NOISE, seed=rng).bulk
     loadings = rng.normal(0, _LIBRARY_FACTORS, (len(mixed.genes), len(_LIBRARY_FACTORS)))
     values = (mixed.values * np.exp(loadings @ rng.normal(size=(len(_LIBRARY_FACTORS), count)))).round()
-    return Case(
-        name, Bulk(values, "counts", name, gene_lengths=lengths), reference, shares(truth), recipe.use, True, groups
-    )
+    return Case(name, Bulk(values, "counts", name, gene_lengths=lengths), reference, shares(truth), recipe.use, groups)
 
 
 def _read_profiles(study: Study, name: str, reader: Reference) -> tuple[pd.DataFrame, pd.Series | None]:
@@ -167,7 +163,7 @@ def _read_profiles(study: Study, name: str, reader: Reference) -> tuple[pd.DataF
         source = source.relabel(study.common_labels(source.cell_types, reader.cell_types))
         profiles = source.profiles
     lengths = source.gene_lengths
-    if source.units not in ("tpm", "rpkm"):
+    if source.units not in PER_LENGTH:
         return profiles, lengths
     if lengths is None:
         raise NotApplicableError(f"{name} is per gene length and gives no lengths, so reads cannot be drawn from it.")

@@ -13,6 +13,7 @@ from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.experiments.scoring import accuracy_table
 from deconbook.experiments.signatures import purity
 from deconbook.experiments.truth import Truth
+from deconbook.io.lengths import PER_LENGTH
 from deconbook.io.matching import translate_genes
 from deconbook.stats.differential import linear_model, log_expression, testable_genes
 from deconbook.studies.roles import Cohort, Study
@@ -41,7 +42,7 @@ def compartment_genes(nuclear: Bulk, whole: Bulk, *, fold: float = 1.3, fdr: flo
     if len(pairs) < 3:
         names = f"{listing(nuclear.samples, 3)} against {listing(whole.samples, 3)}"
         raise NotApplicableError(f"Compartment-specific genes need three pairs of samples with one name: {names}.")
-    if (nuclear.units in ("tpm", "rpkm")) != (whole.units in ("tpm", "rpkm")):
+    if (nuclear.units in PER_LENGTH) != (whole.units in PER_LENGTH):
         raise NotApplicableError(f"Only one of {nuclear.name} and {whole.name} is corrected for gene length.")
     renamed = nuclear.values[pairs].groupby(translate_genes(nuclear.genes, whole.genes)).sum()
     both = Bulk(pd.concat([whole.values[pairs], renamed], axis=1, join="inner", ignore_index=True))

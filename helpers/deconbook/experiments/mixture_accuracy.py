@@ -11,6 +11,7 @@ from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
 from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.experiments.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, split_reference
+from deconbook.experiments.reference_check import closest_types
 from deconbook.experiments.scoring import BASELINE, Estimates, accuracy_by_type
 from deconbook.experiments.signatures import purity
 from deconbook.studies.labels import pool
@@ -132,7 +133,7 @@ def subtype_scores(
     profiles = profiles[profiles.max(axis=1) > 1]
     types, tables = profiles.columns, {}
     broader = _broader_labels(study, types)
-    collinearity = (profiles.rank().corr() - 2 * np.eye(len(types))).max()
+    collinearity = closest_types(study.references[name])["collinearity"]
     for replicate in range(replicates):
         rng = np.random.default_rng([seed, replicate])
         means = pd.Series(rng.permutation(np.geomspace(1, _ABUNDANCE_RANGE, len(types))), types)

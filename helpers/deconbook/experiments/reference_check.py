@@ -38,19 +38,22 @@ def type_correlations(reference: Reference) -> pd.DataFrame:
     return signature[signature.max(axis=1) > 1].rank().corr()
 
 
+def closest_types(reference: Reference) -> pd.DataFrame:
+    """Give each type's ``closest`` other type in `type_correlations`, and its ``collinearity`` with that one."""
+    others = type_correlations(reference) - 2 * np.eye(len(reference.cell_types))
+    return pd.DataFrame({"closest": others.idxmax(), "collinearity": others.max()})
+
+
 def describe_types(reference: Reference) -> pd.DataFrame:
     """Give each type's ``markers`` of Mean Ratio above 2, ``closest`` type and ``collinearity`` with it.
 
     A reference that holds more than a signature also gives ``cells`` and ``donors``.
     """
-    others = type_correlations(reference) - 2 * np.eye(len(reference.cell_types))
     markers = find_markers(reference, "mean-ratio-over2")["cell_type"].value_counts()
     table = pd.DataFrame(index=reference.cell_types)
     if reference.has("summary"):
         table = table.assign(cells=reference.cell_counts.sum(), donors=(reference.cell_counts > 0).sum())
-    return table.assign(
-        markers=markers.reindex(table.index, fill_value=0), closest=others.idxmax(), collinearity=others.max()
-    )
+    return table.assign(markers=markers.reindex(table.index, fill_value=0)).join(closest_types(reference))
 
 
 def recovery(estimate: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:

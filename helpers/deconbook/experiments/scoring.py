@@ -21,6 +21,7 @@ TITLES = {
     "within": "r within types",
 }
 KEY_MEASURES = ("pearson", "rmse", "within")
+ENDS = ("", "_lower", "_upper")
 _ERRORS = ("rmse", "relative_rmse", "nmae")
 Estimates = Mapping[Any, Estimate | pd.DataFrame]
 
@@ -65,7 +66,7 @@ def accuracy_table(
     if len(weights) > 1:
         defined = np.isfinite(scores[:, :, 1:]).any(axis=2)
         bounds[:, defined] = np.nanquantile(scores[:, :, 1:][defined], [0.025, 0.975], axis=1)
-    columns = [measure + end for measure in MEASURES for end in ("", "_lower", "_upper")]
+    columns = [measure + end for measure in MEASURES for end in ENDS]
     values = np.stack([scores[:, :, 0], *bounds], axis=2).reshape(len(rows), -1)
     if len(names) == 1:
         return pd.DataFrame(values, pd.Index(rows, name=names[0]), columns)
@@ -127,7 +128,7 @@ def with_intervals(table: pd.DataFrame, measures: Sequence[str] = KEY_MEASURES) 
 
 def _as_text(table: pd.DataFrame, measure: str) -> pd.Series:
     digits = 3 if measure == "rmse" else 2
-    value, lower, upper = (table[measure + end].map(f"{{:z.{digits}f}}".format) for end in ("", "_lower", "_upper"))
+    value, lower, upper = (table[measure + end].map(f"{{:z.{digits}f}}".format) for end in ENDS)
     text = value.where(
         ~(table[f"{measure}_upper"] - table[f"{measure}_lower"] > 1e-9), value + " (" + lower + " to " + upper + ")"
     )

@@ -11,12 +11,10 @@ from deconbook.experiments.consistency import correlation
 from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.experiments.mixtures import Mixtures
 from deconbook.experiments.reference_ranking import BETWEEN, SHARED, Ranking, rank_references
-from deconbook.experiments.scoring import BASELINE, accuracy_table
+from deconbook.experiments.scoring import BASELINE, ENDS, accuracy_table
 from deconbook.io.matching import match_inputs
 from deconbook.stats.blend import blend_signatures
 from deconbook.studies.roles import Cohort, Study
-
-_ENDS = ("", "_lower", "_upper")
 
 
 def has_outsider(study: Study, sources: Sequence[str], names: Collection[str], least: int = 1) -> bool:
@@ -27,7 +25,7 @@ def has_outsider(study: Study, sources: Sequence[str], names: Collection[str], l
 def _accuracy(mixed: Mixtures, references: Mapping[str, Reference], methods: Sequence[str]) -> pd.DataFrame:
     estimates = run_grid(mixed.bulk, references, methods, SUTTON_SETS).by("reference", "method")
     table = accuracy_table(estimates, mixed.rna, names=("reference", "method"))
-    baseline = {f"baseline{end}": table.loc[(BASELINE, ""), f"nmae{end}"] for end in _ENDS}
+    baseline = {f"baseline{end}": table.loc[(BASELINE, ""), f"nmae{end}"] for end in ENDS}
     return table.drop(BASELINE, level=0).assign(**baseline)
 
 
@@ -51,7 +49,7 @@ def method_accuracy(scores: pd.DataFrame, method: str) -> pd.DataFrame:
     tables = {}
     for source, part in scores.xs(method, level="method").groupby("source", sort=False):
         rows = part.droplevel("source")
-        constant = {f"nmae{end}": rows[f"baseline{end}"].iloc[0] for end in _ENDS} | {"within": 0.0}
+        constant = {f"nmae{end}": rows[f"baseline{end}"].iloc[0] for end in ENDS} | {"within": 0.0}
         rows = rows.rename(index={name: f"{name} †" for name in rows.index[rows["own_source"]]})
         tables[source] = pd.concat([rows, pd.DataFrame(constant, [BASELINE])])
     return pd.concat(tables, names=["mixtures of", "signature"])

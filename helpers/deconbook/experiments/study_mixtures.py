@@ -7,6 +7,7 @@ import pandas as pd
 from deconbook.core.errors import unknown
 from deconbook.core.reference import Reference
 from deconbook.experiments.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, wide_mixtures
+from deconbook.io.lengths import PER_LENGTH
 from deconbook.studies.roles import Study
 
 # The Dirichlet parameter of each type: a share varies by about a fifth of its mean, or over its whole range.
@@ -18,7 +19,7 @@ def mixing_sources(study: Study) -> list[str]:
     """Name up to two atlases to mix, each of another material. Values per gene length cannot be drawn as reads."""
     chosen: dict[str, str] = {}
     for name, material in study.reference_facts.loc[study.references_of("atlas"), "material"].items():
-        if len(chosen) < 2 and material not in chosen and study.references[name].units not in ("tpm", "rpkm"):
+        if len(chosen) < 2 and material not in chosen and study.references[name].units not in PER_LENGTH:
             chosen[material] = name
     return list(chosen.values())
 

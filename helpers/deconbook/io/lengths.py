@@ -8,7 +8,7 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.reference import Reference
 from deconbook.io.units import TITLES
 
-_PER_LENGTH = ("tpm", "rpkm")
+PER_LENGTH = ("tpm", "rpkm")
 
 
 def reconcile_lengths(bulk: Bulk, reference: Reference) -> tuple[Bulk, Reference]:
@@ -17,9 +17,9 @@ def reconcile_lengths(bulk: Bulk, reference: Reference) -> tuple[Bulk, Reference
     A signature is rescaled, so that the bulk stays as it was counted. Against single cells the bulk is.
     UMI counts have no length bias, and a signature in CPM may be made of them, so neither is ever rescaled.
     """
-    if bulk.units in ("counts", "cpm") and reference.units in _PER_LENGTH:
+    if bulk.units in ("counts", "cpm") and reference.units in PER_LENGTH:
         to_reference = -1
-    elif bulk.units in _PER_LENGTH and reference.units == "counts":
+    elif bulk.units in PER_LENGTH and reference.units == "counts":
         to_reference = 1
     else:
         return bulk, reference

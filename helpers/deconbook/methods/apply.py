@@ -64,8 +64,8 @@ def deconvolve(
         bulk, reference = match_inputs(bulk, reference)
         chosen = choose_markers(record.markers if markers is None else markers, reference, bulk.genes)
     problem = Problem(bulk, reference, chosen, seed, given_sizes)
-    _check_signal(problem)
     with blas_threads(1):
+        _check_signal(problem)
         estimate = _finished(record.solve(problem, **options), method, record)
     if estimate.fraction_of is None or fractions == "native":
         return estimate

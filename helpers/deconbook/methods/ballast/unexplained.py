@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deconbook.methods.ballast.panel import Panel
+from deconbook.stats.ranks import row_correlations
 
 _OFFSET = 5.0
 _CANDIDATES, _MODULE, _SEEDS = 300, 20, 5
@@ -61,8 +62,7 @@ def find_unexplained(
 
 
 def _follows(excess: np.ndarray, shares: np.ndarray) -> bool:
-    excess, shares = excess - excess.mean(), shares - shares.mean(axis=0)
-    return bool((excess @ shares > _FOLLOWS_A_TYPE * np.linalg.norm(excess) * np.linalg.norm(shares, axis=0)).any())
+    return bool((row_correlations(excess[None], shares.T) > _FOLLOWS_A_TYPE).any())
 
 
 def _marker_level(panel: Panel) -> float:
