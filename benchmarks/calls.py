@@ -53,7 +53,7 @@ def _dream(folder: Path) -> Call:
 
 
 def _simulations(folder: Path) -> Call:
-    from deconbook.experiments.resampling import equal_proportions
+    from deconbook.benchmark.resampling import equal_proportions
 
     return partial(equal_proportions, *_open(folder), replicates=1000 if folder.name == "study" else 20)
 

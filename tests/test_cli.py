@@ -12,9 +12,9 @@ import pytest
 
 import deconbook as db
 from deconbook.cli import main
+from deconbook.core.outputs import checksum
 from deconbook.methods import music
 from deconbook.methods.registry import DEFAULT_METHODS
-from deconbook.runner.outputs import checksum
 
 
 @pytest.fixture

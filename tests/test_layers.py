@@ -5,7 +5,21 @@ from pathlib import Path
 
 import deconbook
 
-LAYERS = ["core", "stats", "io", "studies", "markers", "methods", "experiments", "plots", "runner", "cli", "__main__"]
+LAYERS = [
+    "core",
+    "io",
+    "stats",
+    "studies",
+    "markers",
+    "methods",
+    "benchmark",
+    "experiments",
+    "plots",
+    "runner",
+    "pipeline",
+    "cli",
+    "__main__",
+]
 PACKAGE = Path(deconbook.__file__).parent
 
 

@@ -88,7 +88,7 @@ def _dispatch(arguments: Namespace) -> int:
     match arguments.command:
         case "run" | "markers" | "summarise":
             from deconbook.core.parallel import use_scheduler
-            from deconbook.runner.run import run, save_from_reference
+            from deconbook.pipeline.run import run, save_from_reference
 
             with use_scheduler(arguments.scheduler):
                 if arguments.command != "run":

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 
 import deconbook as db
+from deconbook.benchmark.scoring import BASELINE
 from deconbook.experiments.compartments import (
     compartment_genes,
     filter_trial,
     paired_cohort,
     without_compartment_genes,
 )
-from deconbook.experiments.scoring import BASELINE
 
 
 @pytest.fixture(scope="module")

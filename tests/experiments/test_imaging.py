@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import deconbook as db
+from deconbook.benchmark.measured import imaging_truth
+from deconbook.benchmark.scoring import BASELINE, accuracy_table
+from deconbook.benchmark.truth import Truth
 from deconbook.experiments import imaging
-from deconbook.experiments.measured import imaging_truth
-from deconbook.experiments.scoring import BASELINE, accuracy_table
-from deconbook.experiments.truth import Truth
 from deconbook.studies.published import published_table
 
 

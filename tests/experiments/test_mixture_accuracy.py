@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import deconbook as db
+from deconbook.benchmark.mixtures import random_mixtures, split_reference, wide_mixtures
 from deconbook.experiments import mixture_accuracy as accuracy
-from deconbook.experiments.mixtures import random_mixtures, split_reference, wide_mixtures
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import deconbook as db
-from deconbook.experiments.mixtures import mix_profiles, random_shares
+from deconbook.benchmark.mixtures import mix_profiles, random_shares
 from deconbook.methods.ballast.solve import MISSING_TYPE
 
 TYPES, MARKERS = list("ABCDE"), 120

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import deconbook as db
+from deconbook.benchmark.mixtures import mix_cells
 from deconbook.core.estimate import rescale
-from deconbook.experiments.mixtures import mix_cells
 from deconbook.methods.dwls.signature import condition_estimate
 from deconbook.methods.dwls.subsets import r_sample
 from deconbook.methods.registry import DLPFC_METHODS

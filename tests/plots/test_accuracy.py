@@ -3,8 +3,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deconbook.experiments.scoring import accuracy_table
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.scoring import accuracy_table
+from deconbook.benchmark.truth import Truth
 from deconbook.plots.accuracy import plot_against_truth, plot_score_curves, plot_score_grid, plot_scores
 
 KNOWN = pd.DataFrame(np.random.default_rng(0).dirichlet([4, 2], 12), columns=["a", "b"])

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from deconbook.benchmark.mixtures import mix_profiles, random_shares
 from deconbook.core.errors import InputError
-from deconbook.experiments.mixtures import mix_profiles, random_shares
 from deconbook.stats.cell_type_expression import cell_type_expression, interaction_test
 from deconbook.stats.differential import composition_terms, differential_expression, linear_model
 

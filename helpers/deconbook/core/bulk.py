@@ -27,6 +27,8 @@ class Bulk:
         Exonic length in bases, where the file gave it.
     other_ids
         A second id for each gene, such as its symbol, where the file gave one.
+    obs
+        One row per sample, where the source described its samples, as an AnnData does.
     """
 
     values: pd.DataFrame
@@ -35,6 +37,7 @@ class Bulk:
     notes: tuple[str, ...] = ()
     gene_lengths: pd.Series | None = None
     other_ids: pd.Series | None = None
+    obs: pd.DataFrame | None = None
 
     @property
     def genes(self) -> pd.Index:
@@ -53,7 +56,8 @@ class Bulk:
 
     def on_samples(self, samples: Sequence[str] | pd.Index) -> "Bulk":
         """Keep these samples, in this order."""
-        return replace(self, values=self.values[list(samples)])
+        obs = None if self.obs is None else self.obs.loc[list(samples)]
+        return replace(self, values=self.values[list(samples)], obs=obs)
 
     def cpm(self, genes: pd.Index | None = None) -> pd.DataFrame:
         """Scale each sample to one million over these genes (default: all)."""

@@ -12,6 +12,23 @@ class NotApplicableError(InputError):
     """The inputs are sound, but this method or gene set needs something that they lack."""
 
 
+class ChoiceError(InputError):
+    """An input is ambiguous, and one option would settle it.
+
+    Attributes
+    ----------
+    option
+        The option as the command line spells it, such as ``--units``.
+    choices
+        The values that it could take here.
+    """
+
+    def __init__(self, message: str, option: str = "", choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.option = option
+        self.choices = tuple(choices)
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """Quote the first few names for a message, and count the rest."""
     quoted = [f"'{name}'" for name in names]

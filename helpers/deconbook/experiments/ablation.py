@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.cases import SHIFT_FOLD, Case
+from deconbook.benchmark.leaderboard import score_case
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import parallel_map
-from deconbook.experiments.cases import SHIFT_FOLD, Case
-from deconbook.experiments.leaderboard import score_case
 from deconbook.methods.apply import deconvolve
 from deconbook.methods.ballast.solve import MISSING_TYPE
 

@@ -7,10 +7,10 @@ from itertools import combinations
 
 import pandas as pd
 
-from deconbook.experiments.consistency import correlation
-from deconbook.experiments.grid import Grid, run_grid
-from deconbook.experiments.measured import composition, known_truths, scored_fractions
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.consistency import correlation
+from deconbook.benchmark.grid import Grid, run_grid
+from deconbook.benchmark.measured import composition, known_truths, scored_fractions
+from deconbook.benchmark.truth import Truth
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Study
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures, perturb, wide_mixtures
 from deconbook.experiments.confounding import ALPHA, CONTRAST, Experiment
-from deconbook.experiments.mixtures import Mixtures, perturb, wide_mixtures
 from deconbook.stats.cell_type_expression import cell_type_expression, interaction_test
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.grid import SUTTON_SETS, run_grid
+from deconbook.benchmark.scoring import accuracy_table
+from deconbook.benchmark.truth import Truth
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import SUTTON_SETS, run_grid
-from deconbook.experiments.scoring import accuracy_table
 from deconbook.experiments.signatures import purity
-from deconbook.experiments.truth import Truth
 from deconbook.io.lengths import PER_LENGTH
 from deconbook.io.matching import translate_genes
 from deconbook.stats.differential import linear_model, log_expression, testable_genes

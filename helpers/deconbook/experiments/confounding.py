@@ -7,11 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures, split_reference, two_group_mixtures
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import unknown
 from deconbook.core.parallel import parallel_map
 from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import Mixtures, split_reference, two_group_mixtures
 from deconbook.experiments.pools import leading_markers
 from deconbook.methods.apply import deconvolve
 from deconbook.stats.design import design_matrix

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from deconbook.experiments.measured import confident_rows, imaged_proportions
-from deconbook.experiments.scoring import accuracy_by_type
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.measured import confident_rows, imaged_proportions
+from deconbook.benchmark.scoring import accuracy_by_type
+from deconbook.benchmark.truth import Truth
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Study
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures
 from deconbook.core.errors import NotApplicableError
 from deconbook.experiments.confounding import Experiment, null_rates
-from deconbook.experiments.mixtures import Mixtures
 
 DESIGNS = ("one pool for both groups", "a pool of donors per group", "one mixture per donor")
 _ADJUSTMENTS = ("none", "linear", "estimated")

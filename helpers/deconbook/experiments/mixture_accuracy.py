@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.grid import SUTTON_SETS, run_grid
+from deconbook.benchmark.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, split_reference
+from deconbook.benchmark.scoring import BASELINE, Estimates, accuracy_by_type
 from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import SUTTON_SETS, run_grid
-from deconbook.experiments.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, split_reference
 from deconbook.experiments.reference_check import closest_types
-from deconbook.experiments.scoring import BASELINE, Estimates, accuracy_by_type
 from deconbook.experiments.signatures import purity
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Cohort, Study

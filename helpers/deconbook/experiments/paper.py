@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from deconbook.experiments.scoring import TITLES
+from deconbook.benchmark.scoring import TITLES
 from deconbook.studies.published import published_table
 
 

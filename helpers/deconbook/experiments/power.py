@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import perturb
 from deconbook.core.parallel import parallel_map
 from deconbook.experiments.confounding import Experiment
-from deconbook.experiments.mixtures import perturb
 
 
 def discriminatory_power(

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures, wide_mixtures
 from deconbook.core.errors import NotApplicableError, listing
 from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import Mixtures, wide_mixtures
 from deconbook.markers.sets import find_markers
 
 TRUSTED, DOUBTFUL, UNRELIABLE = "trusted", "doubtful", "unreliable"

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures
 from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import parallel_map
 from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import Mixtures
 from deconbook.experiments.study_mixtures import mix_reference
 from deconbook.methods import blender, xcell
 from deconbook.methods.apply import deconvolve

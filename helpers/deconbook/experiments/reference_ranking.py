@@ -6,11 +6,11 @@ from functools import reduce
 
 import pandas as pd
 
+from deconbook.benchmark.grid import SUTTON_SETS, run_grid
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import SUTTON_SETS, run_grid
 from deconbook.io.lengths import reconcile_lengths
 from deconbook.io.matching import match_inputs, translate_genes
 from deconbook.methods.apply import deconvolve

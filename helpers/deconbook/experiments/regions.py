@@ -6,9 +6,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from deconbook.experiments.grid import Grid, run_grid
-from deconbook.experiments.measured import known_truths
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.grid import Grid, run_grid
+from deconbook.benchmark.measured import known_truths
+from deconbook.benchmark.truth import Truth
 from deconbook.io.matching import translate_genes
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Cohort, Study

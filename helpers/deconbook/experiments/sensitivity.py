@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from deconbook.benchmark.consistency import correlation
+from deconbook.benchmark.measured import composition
+from deconbook.benchmark.resampling import Replicates
+from deconbook.benchmark.scoring import TITLES
 from deconbook.core.reference import Reference
-from deconbook.experiments.consistency import correlation
-from deconbook.experiments.measured import composition
-from deconbook.experiments.resampling import Replicates
-from deconbook.experiments.scoring import TITLES
 
 Pairs = Mapping[str, tuple[pd.DataFrame, pd.DataFrame]]
 

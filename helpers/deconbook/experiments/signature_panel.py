@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError
 from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import Mixtures
 from deconbook.experiments.reference_ranking import as_signature_for, common_genes
 from deconbook.experiments.study_mixtures import mix_reference
 from deconbook.io.lengths import reconcile_lengths

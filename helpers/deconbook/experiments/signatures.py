@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.consistency import correlation
+from deconbook.benchmark.grid import SUTTON_SETS, run_grid
+from deconbook.benchmark.mixtures import Mixtures
+from deconbook.benchmark.scoring import BASELINE, ENDS, accuracy_table
 from deconbook.core.reference import Reference
-from deconbook.experiments.consistency import correlation
-from deconbook.experiments.grid import SUTTON_SETS, run_grid
-from deconbook.experiments.mixtures import Mixtures
 from deconbook.experiments.reference_ranking import BETWEEN, SHARED, Ranking, rank_references
-from deconbook.experiments.scoring import BASELINE, ENDS, accuracy_table
 from deconbook.io.matching import match_inputs
 from deconbook.stats.blend import blend_signatures
 from deconbook.studies.roles import Cohort, Study

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from deconbook.benchmark.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, wide_mixtures
 from deconbook.core.errors import unknown
 from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, wide_mixtures
 from deconbook.io.lengths import PER_LENGTH
 from deconbook.studies.roles import Study
 

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from deconbook.experiments.scoring import BASELINE, KEY_MEASURES, TITLES, Estimates, accuracy_table, with_intervals
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.scoring import BASELINE, KEY_MEASURES, TITLES, Estimates, accuracy_table, with_intervals
+from deconbook.benchmark.truth import Truth
 from deconbook.plots.composition import heat_map, scatter_panels
 from deconbook.plots.display import as_text, show_table
 from deconbook.plots.style import GREY, PALETTE, legend_above, method_colours, method_title, panels, short

@@ -3,8 +3,8 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deconbook.experiments.scoring import BASELINE
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.scoring import BASELINE
+from deconbook.benchmark.truth import Truth
 from deconbook.plots.accuracy import plot_scores
 from deconbook.plots.style import GREY, cell_type_colours, panels, short
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deconbook.experiments.leaderboard import BASELINES
-from deconbook.experiments.scoring import with_intervals
+from deconbook.benchmark.leaderboard import BASELINES
+from deconbook.benchmark.scoring import with_intervals
 from deconbook.plots.display import show_table
 from deconbook.plots.style import GREY, PALETTE, legend_above, method_colours, method_title, panels
 

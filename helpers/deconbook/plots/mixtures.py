@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deconbook.experiments.scoring import BASELINE
+from deconbook.benchmark.scoring import BASELINE
 from deconbook.plots.composition import heat_map
 from deconbook.plots.style import GREY, WIDTH, method_title, panels
 

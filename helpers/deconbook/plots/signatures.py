@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from deconbook.benchmark.scoring import TITLES
 from deconbook.experiments.reference_ranking import BETWEEN, SHARED
-from deconbook.experiments.scoring import TITLES
 from deconbook.plots.composition import heat_map
 from deconbook.plots.style import BLUE, GREY, ORANGE, PALETTE, WIDTH, legend_above, method_title, panels, short
 

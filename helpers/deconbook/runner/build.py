@@ -14,6 +14,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_output
 
 from deconbook.core.errors import InputError
+from deconbook.core.outputs import staged
 from deconbook.core.parallel import parallel_map
 from deconbook.core.paths import PROJECT
 from deconbook.plots.display import note_output
@@ -21,7 +22,6 @@ from deconbook.plots.page import local_study
 from deconbook.runner.chapters import chapter_names, default_parameters
 from deconbook.runner.execution import execute, read_chapter
 from deconbook.runner.generated import generated_pages
-from deconbook.runner.outputs import staged
 from deconbook.runner.performance import write_performance
 from deconbook.runner.presentation import arranged, glued_outputs, hidden_cell
 from deconbook.studies.study import load_study

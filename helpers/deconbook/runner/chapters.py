@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from deconbook.core.errors import unknown
+from deconbook.core.parameters import convert
 from deconbook.core.paths import NOTEBOOKS
-from deconbook.runner.parameters import convert
 
 
 def chapter_names() -> list[str]:
@@ -49,8 +49,8 @@ def run_chapter(name: str, parameters: Mapping[str, str], out: Path) -> None:
     """Rerun a chapter with these parameters, and write ``NAME.ipynb`` and a self-contained ``NAME.html`` in ``out``."""
     import nbformat
 
+    from deconbook.core.outputs import staged
     from deconbook.runner.execution import execute, read_chapter
-    from deconbook.runner.outputs import staged
     from deconbook.runner.standalone import render
 
     typed = typed_parameters(name, parameters)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deconbook.experiments.consistency import library_differences, pairwise_agreement, relative_spread, share_of_label
+from deconbook.benchmark.consistency import library_differences, pairwise_agreement, relative_spread, share_of_label
 from deconbook.studies.labels import BROADER
 
 TABLE = pd.DataFrame({"Excit": [0.3, 0.5, 0.4, 0.1], "Inhib": 0.1, "Oligo": [0.6, 0.4, 0.5, 0.8]}, list("wxyz"))

@@ -3,9 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from deconbook.core.errors import InputError
-from deconbook.core.estimate import Estimate
-from deconbook.experiments.scoring import (
+from deconbook.benchmark.scoring import (
     BASELINE,
     above_baseline,
     accuracy_by_group,
@@ -15,7 +13,9 @@ from deconbook.experiments.scoring import (
     score_spans,
     with_intervals,
 )
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.truth import Truth
+from deconbook.core.errors import InputError
+from deconbook.core.estimate import Estimate
 from deconbook.stats.agreement import MEASURES, agreement
 
 

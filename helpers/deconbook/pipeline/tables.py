@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.estimate import Estimate
-from deconbook.runner.analysis import Analysis
+from deconbook.pipeline.analysis import Analysis
 
 _COLUMNS = ["sample", "cell_type", "method", "proportion", "lower", "upper", "fraction_of"]
 

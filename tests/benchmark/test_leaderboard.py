@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 import deconbook as db
-from deconbook.experiments import ablation, leaderboard
-from deconbook.experiments.cases import Case, new_donor_case, study_cases
+from deconbook.benchmark import leaderboard
+from deconbook.benchmark.cases import Case, new_donor_case, study_cases
+from deconbook.experiments import ablation
 from deconbook.methods.registry import all_methods
 from deconbook.runner.execution import read_chapter
 

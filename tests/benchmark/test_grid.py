@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import deconbook as db
-from deconbook.experiments.grid import run_grid, some_samples
-from deconbook.experiments.truth import Truth
+from deconbook.benchmark.grid import run_grid, some_samples
+from deconbook.benchmark.truth import Truth
 
 
 def test_each_run_equals_a_direct_call(sim7):

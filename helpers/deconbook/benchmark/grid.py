@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.truth import Truth
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import parallel_map
 from deconbook.core.reference import Reference
-from deconbook.experiments.truth import Truth
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
 from deconbook.methods.apply import deconvolve

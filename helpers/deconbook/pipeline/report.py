@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 import nbformat
 
-from deconbook.runner.analysis import Analysis
+from deconbook.pipeline.analysis import Analysis
 from deconbook.runner.execution import execute, read_chapter
 from deconbook.runner.standalone import render
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.truth import Truth
 from deconbook.core.errors import InputError, listing
 from deconbook.core.estimate import Estimate
-from deconbook.experiments.truth import Truth
 from deconbook.stats.agreement import MEASURES, agreement
 
 BASELINE = "no data"

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.cases import Case
+from deconbook.benchmark.grid import run_grid
+from deconbook.benchmark.scoring import BASELINE, accuracy_table
 from deconbook.core.estimate import Estimate
-from deconbook.experiments.cases import Case
-from deconbook.experiments.grid import run_grid
-from deconbook.experiments.scoring import BASELINE, accuracy_table
 from deconbook.methods.registry import all_methods
 
 EQUAL, CONSTANT = "equal shares", "true mean"

@@ -2,9 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deconbook.core.errors import InputError
-from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import (
+from deconbook.benchmark.mixtures import (
     mix_cells,
     mix_profiles,
     perturb,
@@ -14,6 +12,8 @@ from deconbook.experiments.mixtures import (
     two_group_mixtures,
     wide_mixtures,
 )
+from deconbook.core.errors import InputError
+from deconbook.core.reference import Reference
 
 TYPES = pd.Index(["big", "mid", "small"])
 

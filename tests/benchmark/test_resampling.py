@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import deconbook as db
+from deconbook.benchmark.resampling import donor_numbers, donor_subsets, equal_proportions
+from deconbook.benchmark.scoring import BASELINE
+from deconbook.benchmark.truth import Truth
 from deconbook.experiments import sensitivity
-from deconbook.experiments.resampling import donor_numbers, donor_subsets, equal_proportions
-from deconbook.experiments.scoring import BASELINE
-from deconbook.experiments.truth import Truth
 
 
 @pytest.mark.parametrize(("simulate", "options"), [(equal_proportions, {}), (donor_subsets, {"sizes": [3]})])

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.grid import attempt
+from deconbook.benchmark.scoring import BASELINE, accuracy_table
+from deconbook.benchmark.truth import Truth
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.parallel import parallel_map
 from deconbook.core.reference import Reference
-from deconbook.experiments.grid import attempt
-from deconbook.experiments.scoring import BASELINE, accuracy_table
-from deconbook.experiments.truth import Truth
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
 from deconbook.stats.agreement import MEASURES

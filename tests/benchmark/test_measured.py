@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import deconbook as db
-from deconbook.experiments.measured import imaging_truth, known_truths, scored_fractions
-from deconbook.experiments.scoring import BASELINE, accuracy_table
+from deconbook.benchmark.measured import imaging_truth, known_truths, scored_fractions
+from deconbook.benchmark.scoring import BASELINE, accuracy_table
 from deconbook.studies.imaging import complete_measured
 from deconbook.studies.roles import Lazy, Study
 

@@ -6,8 +6,8 @@ import pandas as pd
 
 from deconbook.core.errors import listing
 from deconbook.methods.registry import get_method
+from deconbook.pipeline.analysis import Analysis
 from deconbook.plots.display import as_text
-from deconbook.runner.analysis import Analysis
 
 # Rules of thumb. Each sentence of `cautions` states the one that it applies.
 _WIDE_GAP, _WEAK_CORRELATION, _POOR_FIT, _FIT_DROP = 0.15, 0.5, 0.5, 0.1

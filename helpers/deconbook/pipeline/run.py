@@ -11,16 +11,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from deconbook.core.errors import InputError
+from deconbook.core.outputs import check_folder, checksum, staged
+from deconbook.core.parameters import convert
 from deconbook.core.reference import Reference
 from deconbook.io.bulk import read_bulk
 from deconbook.io.side_tables import read_cell_sizes
 from deconbook.io.summary_file import write_summary
 from deconbook.markers.sets import find_markers
 from deconbook.methods.registry import get_method
-from deconbook.runner.analysis import Analysis, analyse, check_request
-from deconbook.runner.outputs import check_folder, checksum, staged
-from deconbook.runner.parameters import convert
-from deconbook.runner.tables import write_results, write_table
+from deconbook.pipeline.analysis import Analysis, analyse, check_request
+from deconbook.pipeline.tables import write_results, write_table
 from deconbook.studies.builtin import read_reference
 
 log = logging.getLogger("deconbook")
@@ -94,7 +94,7 @@ def _method_options(settings: list[str]) -> dict[str, dict[str, Any]]:
 
 
 def _report(analysis: Analysis, path: Path) -> None:
-    from deconbook.runner.report import write_report
+    from deconbook.pipeline.report import write_report
 
     log.info("Writing the report.")
     try:

@@ -8,9 +8,9 @@ import pytest
 
 from deconbook import Bulk, Estimate
 from deconbook.methods.registry import get_method
-from deconbook.runner import findings
-from deconbook.runner.analysis import Analysis, analyse
-from deconbook.runner.report import write_report
+from deconbook.pipeline import findings
+from deconbook.pipeline.analysis import Analysis, analyse
+from deconbook.pipeline.report import write_report
 
 AWKWARD = ["<b>bold</b>", r"$\frac$", "{{ 1 + 1 }}", 'it\'s "so"', "{glue:text}`x`", "=1+1", "…"]
 

@@ -7,11 +7,11 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
+from deconbook.benchmark.mixtures import mix_profiles, random_shares, split_reference, wide_mixtures
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
-from deconbook.experiments.mixtures import mix_profiles, random_shares, split_reference, wide_mixtures
 from deconbook.io.lengths import PER_LENGTH
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Study

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
+from deconbook.benchmark.truth import Truth
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
-from deconbook.experiments.truth import Truth
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Study
 

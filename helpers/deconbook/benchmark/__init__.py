@@ -1,0 +1,1 @@
+"""Mixtures, truth, cases, grids, scores and resampling."""
