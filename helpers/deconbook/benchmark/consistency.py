@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from deconbook.core.errors import NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.stats.agreement import agreement
-from deconbook.studies.labels import lineage
+from deconbook.studies.labels import lineage, pool
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -65,3 +66,27 @@ def library_differences(share: pd.DataFrame, samples: pd.DataFrame) -> pd.DataFr
         for kind in ("polyA", "RiboZeroGold")
     )
     return (poly_a - depleted).dropna()
+
+
+def library_gap(proportions: pd.DataFrame, samples: pd.DataFrame) -> float:
+    """Give the share of a sample that changes cell type between polyA and RiboZeroGold libraries of the same tissue.
+
+    It is half the sum, over cell types, of the absolute mean difference within blocks: 0 if the library type has no
+    effect, and 1 at most. Oligo and OPC are summed first, as in the DLPFC benchmark.
+
+    Parameters
+    ----------
+    proportions
+        Samples × cell types.
+    samples
+        Each sample's ``block`` and ``library_type``.
+    """
+    pooled = pool(proportions, {"Oligo": "OligoOPC", "OPC": "OligoOPC"})
+    poly_a, depleted = (
+        pooled[samples["library_type"].reindex(pooled.index) == kind].groupby(samples["block"], observed=True).mean()
+        for kind in ("polyA", "RiboZeroGold")
+    )
+    differences = (poly_a - depleted).dropna()
+    if differences.empty:
+        raise NotApplicableError("No block has both a polyA and a RiboZeroGold library.")
+    return float(differences.mean().abs().sum() / 2)
