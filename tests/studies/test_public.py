@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from deconbook.core.errors import InputError
@@ -44,11 +45,25 @@ def test_cohorts_have_their_published_sizes(public):
     sizes = {name: len(cohort.samples) for name, cohort in public.cohorts.items()}
     assert sizes == {
         **{"gtex": 40, "allen-aging": 377, "zhang": 23, "berto": 49, "berto-gene-body": 49},
-        **{"velmeshev-donors": 90, "retina-1": 4, "retina-2": 20},
+        **{"velmeshev-donors": 90, "retina-1": 4, "retina-2": 20, "gtex-regions": 13, "ramaker": 201},
     }
     for cohort in public.cohorts.values():
         assert cohort.samples.index.equals(cohort.bulk.samples) and cohort.samples.notna().all(axis=None)
     assert public.cohorts["retina-2"].truth.sum(axis=1).to_numpy() == pytest.approx(1)
+
+
+def test_ramaker_has_its_design_and_the_inferred_donors_look_like_people(public):
+    cohort = public.cohorts["ramaker"]
+    samples = cohort.samples
+    design = pd.crosstab(samples["region"], samples["diagnosis"])
+    assert design.loc["DLPFC"].to_dict() == {"Bipolar": 23, "Control": 24, "Depression": 23, "Schizophrenia": 3}
+    assert len(cohort.bulk.genes) == 32_159
+    assert samples["donor"].nunique() == 75
+    assert not samples.duplicated(["donor", "region"]).any()
+    # Many people lack both copies of GSTM1, so it is on or off in all of a person's samples.
+    expressed = cohort.bulk.cpm().loc["GSTM1"] > 0.5
+    assert 0.2 < expressed.mean() < 0.8
+    assert (expressed.groupby(samples["donor"]).nunique() == 1).all()
 
 
 def test_the_nuclei_shares_agree_with_the_imaging_table(public):

@@ -9,20 +9,36 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.estimate import rescale, shares
 from deconbook.core.reference import Reference
-from deconbook.studies.public.files import LENGTHS, as_bulk, lazy, r_object, r_objects
+from deconbook.studies.downloads import registry
+from deconbook.studies.public.files import LENGTHS, as_bulk, lazy, r_object, r_objects, text_table
 from deconbook.studies.public.references import NUCLEI_FILES, ZHANG, velmeshev_nuclei, zhang_samples
 from deconbook.studies.roles import Cohort, Lazy
 
 Samples = tuple[Bulk, pd.DataFrame]
 
-_GTEX, _AGING, _STAINS = "DaMiRseq/data/SE.rda", "aba_marker_expression.rda", "aba_pheno_data.rda"
+_GTEX = "DaMiRseq/data/SE.rda"
+_GTEX_MEANS = "gtex_bulk_matrix.rda"
+_AGING = "aba_marker_expression.rda"
+_STAINS = "aba_pheno_data.rda"
+_RAMAKER_SAMPLES = "GSE80655-Sample-Metadata.csv"
+_RAMAKER_COLUMNS = {
+    "brain_region": "region",
+    "clinical_diagnosis": "diagnosis",
+    "age_at_death": "age",
+    "gender": "sex",
+    "Brain_pH": "ph",
+    "post-mortem_interval": "pmi",
+}
+_DIAGNOSES = {"Bipolar Disorder": "Bipolar", "Major Depression": "Depression"}
 _BERTO = {"Neuron": "NeuN", "OligoOPC": "OLIG2"}
 _DONOR_SUMS = "rawcount_matrix_bulk_4_org.rds"
 _REGIONS = {
     "ACC": "Anterior cingulate cortex",
+    "AnCg": "Anterior cingulate cortex",
     "FC": "Frontal cortex",
     "FWM": "Forebrain white matter",
     "HIP": "Hippocampus",
+    "nAcc": "Nucleus accumbens",
     "PCx": "Parietal cortex",
     "TCx": "Temporal cortex",
 }
@@ -39,6 +55,30 @@ def _gtex() -> Samples:
     samples = samples.drop(columns="class").assign(region=samples["class"].map(_REGIONS))
     (counts,) = slots["assays"].slots["data"].slots["listData"]
     return as_bulk(pd.DataFrame(counts.to_numpy(), slots["NAMES"], samples.index), "the GTEx cortex samples"), samples
+
+
+def _gtex_regions() -> Samples:
+    means = r_object(_GTEX_MEANS).filter(regex="^Brain - ")
+    names = means.columns.str.replace(r"^Brain - | \(.*\)$", "", regex=True).str.capitalize()
+    bulk = as_bulk(means.set_axis(names, axis=1), "GTEx's regional means")
+    return bulk, pd.DataFrame({"region": names}, names)
+
+
+def _ramaker_tables() -> list[str]:
+    return [name for name in registry() if "gse80655_dge/data/processed/" in name]
+
+
+def _ramaker() -> Samples:
+    """Join the tables of each region, sex and diagnosis, among which the controls recur."""
+    tables = [text_table(name, sep=",", index_col=0, keep_default_na=False) for name in _ramaker_tables()]
+    counts = pd.concat(tables, axis=1, join="inner")
+    counts = counts.loc[:, ~counts.columns.duplicated()].sort_index(axis=1)
+    runs = text_table(_RAMAKER_SAMPLES, sep=",").drop_duplicates("Sample-ID").set_index("Sample-ID")
+    samples = runs.loc[counts.columns, list(_RAMAKER_COLUMNS)].rename(columns=_RAMAKER_COLUMNS)
+    samples = samples.replace({"region": _REGIONS, "diagnosis": _DIAGNOSES})
+    # The source names no donors. These five facts never occur together twice in one region.
+    person = samples.groupby(["diagnosis", "age", "sex", "ph", "pmi"]).ngroup() + 1
+    return as_bulk(counts, "Ramaker's samples"), samples.assign(donor=person.map("inferred-{:02}".format))
 
 
 def _aging() -> Samples:
@@ -116,6 +156,20 @@ def public_cohorts() -> dict[str, Cohort]:
     berto = [f"Primates_{stain}_Data.RData" for stain in _BERTO.values()]
     cohorts = [
         Cohort("gtex", _roles(_gtex, _GTEX), "40 GTEx samples of two cortical regions", "regions", "GTEx"),
+        Cohort(
+            "gtex-regions",
+            _roles(_gtex_regions, _GTEX_MEANS),
+            "One mean profile for each of GTEx's 13 brain regions",
+            "regions",
+            "GTEx",
+        ),
+        Cohort(
+            "ramaker",
+            _roles(_ramaker, _RAMAKER_SAMPLES, *_ramaker_tables()),
+            "201 samples of three regions from Ramaker's psychiatric cohort, with inferred donors",
+            "case_control",
+            "Ramaker 2017",
+        ),
         Cohort(
             "allen-aging",
             _roles(_aging, _AGING, _STAINS, LENGTHS) | {"stains": lazy(_stains, _STAINS)},
