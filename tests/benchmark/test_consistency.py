@@ -2,7 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deconbook.benchmark.consistency import library_differences, pairwise_agreement, relative_spread, share_of_label
+from deconbook.benchmark.consistency import (
+    library_differences,
+    library_gap,
+    pairwise_agreement,
+    relative_spread,
+    share_of_label,
+)
+from deconbook.core.errors import NotApplicableError
 from deconbook.studies.labels import BROADER
 
 TABLE = pd.DataFrame({"Excit": [0.3, 0.5, 0.4, 0.1], "Inhib": 0.1, "Oligo": [0.6, 0.4, 0.5, 0.8]}, list("wxyz"))
@@ -33,3 +40,17 @@ def test_library_types_are_compared_within_block_and_extraction():
     differences = library_differences(share_of_label({"m": TABLE}, "Oligo", BROADER), SAMPLES)
     assert differences["m"].to_dict() == pytest.approx({("Cyto", "b1"): 0.2})
     assert library_differences(share_of_label({"m": TABLE}, "Rod", BROADER), SAMPLES).empty
+
+
+def test_the_library_gap_is_the_share_that_changes_type_within_blocks():
+    # In b1, polyA averages 0.35 Excit against 0.5. b2 has one library type, and does not count.
+    assert library_gap(TABLE, SAMPLES) == pytest.approx(0.15)
+    moved_to_opc = TABLE.assign(Oligo=0.0, OPC=0.0)
+    moved_to_opc.loc[["w", "y"], "Oligo"] = TABLE["Oligo"]
+    moved_to_opc.loc[["x", "z"], "OPC"] = TABLE["Oligo"]
+    assert library_gap(moved_to_opc, SAMPLES) == pytest.approx(0.15)
+
+
+def test_the_library_gap_needs_a_block_with_both_library_types():
+    with pytest.raises(NotApplicableError, match="No block has both"):
+        library_gap(TABLE, SAMPLES.assign(library_type="polyA"))
