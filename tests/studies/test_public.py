@@ -46,9 +46,11 @@ def test_cohorts_have_their_published_sizes(public):
     assert sizes == {
         **{"gtex": 40, "allen-aging": 377, "zhang": 23, "berto": 49, "berto-gene-body": 49},
         **{"velmeshev-donors": 90, "retina-1": 4, "retina-2": 20, "gtex-regions": 13, "ramaker": 201},
+        **{"huuki-myers": 110, "huuki-myers-sequenced": 113},
     }
     for cohort in public.cohorts.values():
-        assert cohort.samples.index.equals(cohort.bulk.samples) and cohort.samples.notna().all(axis=None)
+        assert cohort.samples.notna().all(axis=None)
+        assert not cohort.has("bulk") or cohort.samples.index.equals(cohort.bulk.samples)
     assert public.cohorts["retina-2"].truth.sum(axis=1).to_numpy() == pytest.approx(1)
 
 

@@ -10,6 +10,7 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.estimate import rescale, shares
 from deconbook.core.reference import Reference
 from deconbook.studies.downloads import registry
+from deconbook.studies.public.dlpfc import dlpfc_cohorts
 from deconbook.studies.public.files import LENGTHS, as_bulk, lazy, r_object, r_objects, text_table
 from deconbook.studies.public.references import NUCLEI_FILES, ZHANG, velmeshev_nuclei, zhang_samples
 from deconbook.studies.roles import Cohort, Lazy
@@ -197,5 +198,6 @@ def public_cohorts() -> dict[str, Cohort]:
         ),
         _retina(1),
         _retina(2),
+        *dlpfc_cohorts(),
     ]
     return {cohort.name: cohort for cohort in cohorts}
