@@ -1,29 +1,63 @@
-"""Cell-type deconvolution of bulk brain RNA-seq."""
+"""Cell-type deconvolution of bulk brain RNA-seq.
+
+Examples
+--------
+>>> import deconbook as db
+>>> study = db.load_study("demo")  # simulated
+>>> db.deconvolve(study.bulk, study.reference).proportions.shape
+(110, 7)
+"""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-# Names are imported on first use, so that ``deconbook --help`` need not load NumPy.
-_MODULES = {
-    "Bulk": "core.bulk",
-    "Reference": "core.reference",
-    "Estimate": "core.estimate",
-    "InputError": "core.errors",
-    "use_scheduler": "core.parallel",
-    "read_bulk": "io.bulk",
-    "read_reference": "studies.builtin",
-    "find_markers": "markers.sets",
-    "deconvolve": "methods.apply",
-    "load_study": "studies.study",
-}
-__all__ = list(_MODULES)
+__version__ = "0.1.0"
 
+if TYPE_CHECKING:
+    from deconbook.core.bulk import Bulk as Bulk
+    from deconbook.core.errors import InputError as InputError
+    from deconbook.core.errors import NotApplicableError as NotApplicableError
+    from deconbook.core.estimate import Estimate as Estimate
+    from deconbook.core.parallel import use_scheduler as use_scheduler
+    from deconbook.core.reference import Reference as Reference
+    from deconbook.io.bulk import read_bulk as read_bulk
+    from deconbook.markers.sets import find_markers as find_markers
+    from deconbook.methods.apply import deconvolve as deconvolve
+    from deconbook.methods.record import Method as Method
+    from deconbook.methods.record import Problem as Problem
+    from deconbook.stats.cell_type_expression import cell_type_expression as cell_type_expression
+    from deconbook.stats.cell_type_expression import interaction_test as interaction_test
+    from deconbook.stats.differential import differential_expression as differential_expression
+    from deconbook.studies.builtin import read_reference as read_reference
+    from deconbook.studies.roles import Study as Study
+    from deconbook.studies.study import load_study as load_study
+else:
+    # Names are imported on first use, so that ``deconbook --help`` need not load NumPy.
+    _MODULES = {
+        "read_bulk": "io.bulk",
+        "read_reference": "studies.builtin",
+        "load_study": "studies.study",
+        "find_markers": "markers.sets",
+        "deconvolve": "methods.apply",
+        "differential_expression": "stats.differential",
+        "cell_type_expression": "stats.cell_type_expression",
+        "interaction_test": "stats.cell_type_expression",
+        "use_scheduler": "core.parallel",
+        "Bulk": "core.bulk",
+        "Reference": "core.reference",
+        "Estimate": "core.estimate",
+        "Study": "studies.roles",
+        "Method": "methods.record",
+        "Problem": "methods.record",
+        "InputError": "core.errors",
+        "NotApplicableError": "core.errors",
+    }
+    __all__ = list(_MODULES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'deconbook' has no attribute {name!r}")
-    return getattr(import_module(f"deconbook.{_MODULES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'deconbook' has no attribute {name!r}")
+        return getattr(import_module(f"deconbook.{_MODULES[name]}"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -2,8 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import pandas as pd
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 
 def shares(table: pd.DataFrame) -> pd.DataFrame:
@@ -38,6 +42,8 @@ class Estimate:
         The method's intermediate tables.
     method
         The method's name.
+    obs
+        The bulk's table of samples, if it had one.
     """
 
     values: pd.DataFrame
@@ -49,6 +55,7 @@ class Estimate:
     notes: tuple[str, ...] = ()
     details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     method: str = ""
+    obs: pd.DataFrame | None = None
 
     @property
     def proportions(self) -> pd.DataFrame:
@@ -72,18 +79,44 @@ class Estimate:
         """Convert to share of cells, given each type's RNA per cell on any common scale."""
         return self.as_rna()._weighted(1 / rna_per_cell, "cells", rna_per_cell)
 
+    def to_anndata(self) -> "AnnData":
+        """Give samples × cell types as an AnnData with the bulk's ``obs``.
+
+        The bounds are the layers ``lower`` and ``upper``, and the fit is ``obsm["fit"]``.
+        ``uns`` holds the ``method``, its ``notes``, and ``fraction_of``: ``rna``, ``cells``, or empty for scores.
+        """
+        from anndata import AnnData
+
+        samples = self.values.index
+        obs = pd.DataFrame(index=samples) if self.obs is None else self.obs.loc[samples].copy()
+        bounds = {"lower": self.lower, "upper": self.upper}
+        return AnnData(
+            self.values.to_numpy(copy=True),
+            obs=obs,
+            var=pd.DataFrame(index=self.values.columns),
+            layers={name: bound.to_numpy(copy=True) for name, bound in bounds.items() if bound is not None},
+            obsm={"fit": self.fit.reindex(obs.index)},
+            uns={"method": self.method, "fraction_of": self.fraction_of or "", "notes": list(self.notes)},
+        )
+
     def _weighted(self, weights: pd.Series, fraction_of: str, rna_per_unit: pd.Series | None) -> "Estimate":
         weights = weights[self.proportions.columns]
         weighted = self.values * weights
         # A bound moves with the mean weight of the other types held as estimated.
         others = weighted.rsub(weighted.sum(axis=1), axis=0) / (1 - self.values)
         others = others.where(self.values < 1 - 1e-9, weights.mean())
-        lower, upper = (
-            None if bound is None else bound * weights / (bound * weights + (1 - bound) * others)
-            for bound in (self.lower, self.upper)
+
+        def converted(bound: pd.DataFrame | None) -> pd.DataFrame | None:
+            return None if bound is None else bound * weights / (bound * weights + (1 - bound) * others)
+
+        return replace(
+            self,
+            values=shares(weighted),
+            lower=converted(self.lower),
+            upper=converted(self.upper),
+            fraction_of=fraction_of,
+            rna_per_unit=rna_per_unit,
         )
-        changes = {"values": shares(weighted), "lower": lower, "upper": upper}
-        return replace(self, fraction_of=fraction_of, rna_per_unit=rna_per_unit, **changes)
 
     def __repr__(self) -> str:
         kind = f"share of {self.fraction_of}" if self.fraction_of else "scores"

@@ -1,7 +1,9 @@
 """Named gene sets, and users' own marker lists."""
 
 import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -11,6 +13,13 @@ from deconbook.core.reference import Reference
 from deconbook.io.matching import translate_genes
 from deconbook.markers.mean_ratio import mean_ratio
 from deconbook.markers.one_vs_all import one_vs_all
+from deconbook.studies.builtin import read_reference
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+ReferenceLike: TypeAlias = "Reference | AnnData | pd.DataFrame | str | Path"
+MarkersLike: TypeAlias = pd.DataFrame | Mapping[str, Collection[str]] | Collection[str] | str | Path
 
 GENE_SETS = {
     "mean-ratio-top25": "The 25 (or any number of) genes with the highest Mean Ratio in each cell type",
@@ -25,25 +34,42 @@ _ratios: WeakKeyDictionary[Reference, pd.DataFrame] = WeakKeyDictionary()
 
 
 def find_markers(
-    reference: Reference, gene_set: str = "mean-ratio-top25", *, among: pd.Index | None = None
+    reference: ReferenceLike,
+    gene_set: str = "mean-ratio-top25",
+    *,
+    among: Collection[str] | None = None,
+    cell_type: str | None = None,
+    donor: str | None = None,
 ) -> pd.DataFrame:
     """Find a named set of marker genes.
 
     Parameters
     ----------
+    reference
+        A `Reference`, or what `read_reference` takes: an AnnData, a signature table, a path or a built-in name.
     gene_set
         ``mean-ratio-top25`` or ``1vall-top25`` (with any number), ``mean-ratio-over2``, ``mean-ratio-mad3``,
         ``hvg10`` to ``hvg100``, or ``full``.
     among
         The bulk's genes. Markers are ranked over all of the reference's genes and then cut to these;
         variable genes are modelled on these alone.
+    cell_type, donor
+        The atlas's columns of cell types and donors, if they are not clear.
 
     Returns
     -------
     One row per marker: ``gene``, ``cell_type`` (missing for ``full`` and variable genes), and its statistics.
+
+    Examples
+    --------
+    >>> import deconbook as db
+    >>> markers = db.find_markers(db.load_study("demo").reference, "mean-ratio-top10")
+    >>> len(markers.query("cell_type == 'Astro'"))
+    10
     """
     if not _NAME.fullmatch(gene_set):
         raise unknown("marker set", gene_set, GENE_SETS)
+    reference = read_reference(reference, cell_type=cell_type, donor=donor)
     genes = reference.genes if among is None else reference.genes[reference.genes.isin(among)]
     if gene_set == "full":
         return pd.DataFrame({"gene": genes, "cell_type": None})
@@ -71,25 +97,41 @@ def _ranked_set(reference: Reference, gene_set: str) -> pd.DataFrame:
     return table[table["ratio"] > median + 3 * 1.4826 * deviation]
 
 
-def choose_markers(markers: pd.DataFrame | str | Path, reference: Reference, among: pd.Index) -> pd.DataFrame:
-    """Resolve a set's name, a marker file or a marker table to the markers that the reference and the bulk share."""
+def choose_markers(markers: MarkersLike, reference: Reference, among: pd.Index) -> pd.DataFrame:
+    """Resolve a set's name, or a file, table, list or dictionary, to the markers that both inputs have."""
     if isinstance(markers, str) and (
         _NAME.fullmatch(markers) or not (re.search(r"[./\\]", markers) or Path(markers).is_file())
     ):
         chosen = find_markers(reference, markers, among=among)
     else:
-        chosen = _own_markers(markers, reference, among)
-    if chosen["gene"].nunique() < len(reference.cell_types):
-        found, types = chosen["gene"].nunique(), len(reference.cell_types)
+        chosen = _own_markers(_marker_table(markers), reference, among)
+    found = chosen["gene"].nunique()
+    types = len(reference.cell_types)
+    if found < types:
         raise NotApplicableError(f"Only {found} of the markers are in both inputs: too few for {types} cell types.")
     return chosen
 
 
-def _own_markers(markers: pd.DataFrame | str | Path, reference: Reference, among: pd.Index) -> pd.DataFrame:
-    if not isinstance(markers, pd.DataFrame):
+def _marker_table(markers: MarkersLike) -> pd.DataFrame:
+    if isinstance(markers, pd.DataFrame):
+        return markers
+    if isinstance(markers, str | Path):
         from deconbook.io.side_tables import read_markers
 
-        markers = read_markers(markers)
+        return read_markers(markers)
+    by_type = markers.items() if isinstance(markers, Mapping) else [(None, markers)]
+    rows = [(gene, cell_type) for cell_type, genes in by_type for gene in _gene_list(genes)]
+    return pd.DataFrame(rows, columns=["gene", "cell_type"])
+
+
+def _gene_list(genes: Collection[str]) -> list[str]:
+    if isinstance(genes, str):
+        return [genes]
+    # A set's order changes from one session to the next, and some methods depend on the order of genes.
+    return sorted(map(str, genes)) if isinstance(genes, set | frozenset) else list(map(str, genes))
+
+
+def _own_markers(markers: pd.DataFrame, reference: Reference, among: pd.Index) -> pd.DataFrame:
     if not {"gene", "cell_type"} <= set(markers.columns):
         raise InputError(f"A marker table needs the columns 'gene' and 'cell_type', not {listing(markers.columns)}.")
     strangers = pd.Index(markers["cell_type"].dropna().unique()).difference(reference.cell_types)

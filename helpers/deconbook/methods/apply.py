@@ -1,8 +1,9 @@
-"""Apply a method: match the inputs, check them, solve, and convert the answer."""
+"""Apply a method: read and match the inputs, check them, solve, and convert the answer."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,48 +13,78 @@ from deconbook.core.errors import InputError, NotApplicableError, listing, unkno
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import blas_threads
 from deconbook.core.reference import Reference
+from deconbook.io.bulk import read_bulk
 from deconbook.io.matching import match_inputs
-from deconbook.markers.sets import choose_markers
+from deconbook.markers.sets import MarkersLike, ReferenceLike, choose_markers
 from deconbook.methods.record import Method, Problem
-from deconbook.methods.registry import get_method
+from deconbook.methods.registry import MethodLike, get_method
+from deconbook.studies.builtin import read_reference
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 FRACTIONS = ("rna", "cells", "native")
+_READER_OPTIONS = ("units", "layer", "labels", "where")
+_ROUNDING = 1e-6
 
 
 def deconvolve(
-    bulk: Bulk,
-    reference: Reference | None = None,
+    bulk: "Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]",
+    reference: "ReferenceLike | None" = None,
     *,
-    method: str = "ballast",
-    markers: pd.DataFrame | str | None = None,
+    method: MethodLike = "ballast",
+    markers: MarkersLike | None = None,
     fractions: str = "rna",
     cell_sizes: pd.Series | Mapping[str, float] | None = None,
+    cell_type: str | None = None,
+    donor: str | None = None,
     seed: int = 0,
-    **options: Any,
+    **options: bool | int | float | str,
 ) -> Estimate:
     """Estimate each sample's composition with one method.
 
     Parameters
     ----------
-    bulk, reference
-        From `read_bulk` and `read_reference`. Their gene ids are matched here.
+    bulk
+        A `Bulk`, or what `read_bulk` takes: a DataFrame, an AnnData or paths.
+    reference
+        A `Reference`, or what `read_reference` takes: an AnnData, a signature table, a path or a built-in name.
+        To use an atlas several times, read it once. The two sides' gene ids are matched here.
     method
-        A name from ``deconbook list``.
+        A name from ``deconbook list``, a Python file that defines ``METHOD``, or a `Method`.
     markers
-        A table from `find_markers`, the name of a gene set, or a marker file. By default, the method's own set.
+        A table from `find_markers`, a list of genes, a dictionary of each cell type's genes, the name of a gene set,
+        or a marker file. By default, the method's own set.
     fractions
         ``rna`` for share of the sample's RNA, ``cells`` for share of its cells, ``native`` for the method's own.
     cell_sizes
         RNA per cell of each type, on any common scale. ``cells`` needs it unless the reference holds UMI counts.
+    cell_type, donor
+        The atlas's columns of cell types and donors, if they are not clear.
     seed
         For methods that draw at random.
     **options
         The method's own options.
+
+    Returns
+    -------
+    The estimate. If an input was read here, its ``notes`` begin with what was read, chosen and matched.
+
+    Examples
+    --------
+    >>> import deconbook as db
+    >>> study = db.load_study("demo")
+    >>> estimate = db.deconvolve(study.bulk.values, study.reference, method="dtangle", markers="mean-ratio-top25")
+    >>> estimate.to_anndata().shape
+    (110, 7)
     """
     record = get_method(method)
-    check_options(method, options)
-    if not isinstance(bulk, Bulk) or not isinstance(reference, Reference | None):
-        raise InputError("Pass the bulk through read_bulk and the reference through read_reference first.")
+    check_options(record, options)
+    read_here = not isinstance(bulk, Bulk) or not isinstance(reference, Reference | None)
+    bulk = read_bulk(bulk)
+    if reference is not None:
+        reference = read_reference(reference, cell_type=cell_type, donor=donor)
+        bulk, reference = match_inputs(bulk, reference)
     if obstacle := record.obstacle(bulk, reference):
         raise NotApplicableError(obstacle)
     given_sizes = None if cell_sizes is None else _checked_sizes(pd.Series(cell_sizes, dtype=float), reference)
@@ -61,12 +92,11 @@ def deconvolve(
     if reference is None:
         chosen = pd.DataFrame({"gene": bulk.genes, "cell_type": None})
     else:
-        bulk, reference = match_inputs(bulk, reference)
         chosen = choose_markers(record.markers if markers is None else markers, reference, bulk.genes)
-    problem = Problem(bulk, reference, chosen, seed, given_sizes)
-    with blas_threads(1):
-        _check_signal(problem)
-        estimate = _finished(record.solve(problem, **options), method, record)
+    estimate = _solve(record, Problem(bulk, reference, chosen, seed, given_sizes), options)
+    if read_here:
+        reference_notes = () if reference is None else reference.notes
+        estimate = replace(estimate, notes=(*bulk.notes, *reference_notes, *estimate.notes))
     if estimate.fraction_of is None or fractions == "native":
         return estimate
     if sizes is None:
@@ -76,16 +106,19 @@ def deconvolve(
     return estimate.as_cells(sizes)
 
 
-def check_options(method: str, options: Mapping[str, Any]) -> None:
+def check_options(method: MethodLike, options: Mapping[str, Any]) -> None:
     """Refuse an option that the method lacks, or a value of another kind than its default."""
-    defaults = get_method(method).options
+    record = get_method(method)
+    defaults = record.options
     for key, value in options.items():
+        if key not in defaults and key in _READER_OPTIONS:
+            raise InputError(f"'{key}' is no option of {record.name}: give it to read_bulk or read_reference.")
         if key not in defaults:
-            raise unknown(f"{method} option", key, defaults)
+            raise unknown(f"{record.name} option", key, defaults)
         kind = type(defaults[key])
         allowed = {bool: bool | np.bool_, int: int | np.integer, float: int | float, str: str}.get(kind, object)
         if not isinstance(value, allowed) or (isinstance(value, bool) and kind in (int, float)):
-            raise InputError(f"The option {method}.{key} takes a value like {defaults[key]!r}, not {value!r}.")
+            raise InputError(f"The option {record.name}.{key} takes a value like {defaults[key]!r}, not {value!r}.")
 
 
 def sizes_for(fractions: str, reference: Reference | None, cell_sizes: pd.Series | None) -> pd.Series | None:
@@ -120,15 +153,41 @@ def _check_signal(problem: Problem) -> None:
         raise InputError(f"In {bulk.name}, {listing(empty)} has nothing on any of the {genes:,} chosen genes.")
 
 
-def _finished(estimate: Estimate, method: str, record: Method) -> Estimate:
+def _solve(record: Method, problem: Problem, options: Mapping[str, Any]) -> Estimate:
+    with blas_threads(1):
+        _check_signal(problem)
+        estimate = record.solve(problem, **options)
+    _check_answer(estimate, record, problem)
     values = estimate.values.rename_axis(index="sample", columns="cell_type")
-    failed = values.index[~np.isfinite(values).all(axis=1)]
-    if len(failed):
-        raise ArithmeticError(f"{record.title} found no solution for {listing(failed)}.")
     fit = estimate.fit.reindex(values.index)
     notes = estimate.notes
-    absent = values.columns[values.max() < 1e-6]
+    absent = values.columns[values.max() < _ROUNDING]
     if estimate.fraction_of and len(absent):
         notes += (f"{listing(absent)} came out as zero in every sample: look at the marker evidence.",)
     fit = fit if "status" in fit else fit.assign(status="ok")
-    return replace(estimate, values=values, fit=fit, notes=notes, method=method)
+    return replace(estimate, values=values, fit=fit, notes=notes, method=record.name, obs=problem.bulk.obs)
+
+
+def _check_answer(estimate: Estimate, record: Method, problem: Problem) -> None:
+    """Hold a method, which may be anyone's, to what tables, tests and scores take for granted."""
+    if not isinstance(estimate, Estimate) or not isinstance(estimate.values, pd.DataFrame):
+        raise TypeError(f"{record.title} must return an Estimate, such as Estimate(problem.table(shares), 'rna').")
+    values = estimate.values
+    if not values.index.equals(problem.bulk.samples):
+        raise ValueError(f"{record.title} must give a row for each sample, in order, not {listing(values.index)}.")
+    bounds = [bound for bound in (estimate.lower, estimate.upper) if bound is not None]
+    if not all(bound.index.equals(values.index) and bound.columns.equals(values.columns) for bound in bounds):
+        raise ValueError(f"{record.title} must give bounds with the rows and columns of its estimates.")
+    if len(failed := values.index[~np.isfinite(values).all(axis=1)]):
+        raise ArithmeticError(f"{record.title} found no solution for {listing(failed)}.")
+    if estimate.fraction_of is None:
+        return
+    if estimate.fraction_of not in ("rna", "cells"):
+        raise ValueError(f"{record.title} must give shares of 'rna' or 'cells', not of {estimate.fraction_of!r}.")
+    if estimate.fraction_of == "cells" and estimate.rna_per_unit is None:
+        raise ValueError(f"{record.title} gives shares of cells, so its Estimate needs rna_per_unit: RNA per cell.")
+    if values.min(axis=None) < -_ROUNDING or not np.allclose(values.sum(axis=1), 1, atol=_ROUNDING):
+        raise ValueError(f"{record.title} must give shares that are not negative and sum to one in each sample.")
+    named = record.names_types and problem.given_reference is not None
+    if named and set(values.columns) != set(problem.reference.cell_types):
+        raise ValueError(f"{record.title} must give a column for each cell type, not {listing(values.columns)}.")

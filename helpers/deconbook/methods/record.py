@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.bulk import BULK_UNITS, Bulk
-from deconbook.core.errors import NotApplicableError
+from deconbook.core.errors import NotApplicableError, unknown
 from deconbook.core.estimate import Estimate
-from deconbook.core.reference import Reference
+from deconbook.core.reference import LEVELS, Reference
+
+_NEEDS = ("nothing", *LEVELS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,18 +68,21 @@ class Problem:
         return pd.DataFrame(values, self.bulk.samples, self.reference.cell_types)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Method:
-    """A method's record. A module of this package that defines ``METHOD`` is registered under its own name.
+    """A method's record. Only ``title`` and ``solve`` are required.
 
     Attributes
     ----------
     title, idea
         Its name in print, and how it works in a few words.
+    solve
+        ``solve(problem, *, option=default)``, from a `Problem` to an `Estimate`.
+        Its keyword-only parameters are the method's options.
+    name
+        What tables call it. A module, file or entry point gives its own name; otherwise it follows from the title.
     citation
         Its key in ``book/references.bib``.
-    solve
-        ``solve(problem, *, option=default)``. Its keyword-only parameters are the method's options.
     needs
         The least that the reference must hold: ``nothing``, ``signature``, ``summary`` or ``cells``.
     share_of
@@ -85,7 +90,7 @@ class Method:
     cohort_dependent
         Whether a sample's answer depends on the other samples.
     markers
-        Its default gene set: the one with which it does best on the leaderboard.
+        Its default gene set.
     donors, samples
         The fewest reference donors and bulk samples that it works with.
     units
@@ -94,24 +99,43 @@ class Method:
         Which of ``genes``, ``cells`` and ``samples`` can change its answer by their order.
     names_types
         Whether its columns are the reference's cell types, not labels of its own.
+    own_level
+        Whether its cohort mean comes from the bulk. Bisque's is the reference's.
     caveat
         What must be said wherever its results are shown.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import deconbook as db
+    >>> def equal(problem):
+    ...     shape = len(problem.bulk.samples), len(problem.reference.cell_types)
+    ...     return db.Estimate(problem.table(np.full(shape, 1 / shape[1])), "rna")
+    >>> study = db.load_study("demo")
+    >>> db.deconvolve(study.bulk, study.reference, method=db.Method(title="Equal", solve=equal))
+    Estimate(equal, 110 samples × 7 types, share of rna)
     """
 
     title: str
-    idea: str
-    citation: str
     solve: Callable[..., Estimate]
-    needs: str
-    share_of: str | None
-    cohort_dependent: bool
+    name: str = ""
+    idea: str = ""
+    citation: str = ""
+    needs: str = "signature"
+    share_of: str | None = "RNA"
+    cohort_dependent: bool = False
     markers: str = "mean-ratio-top100"
     donors: int = 1
     samples: int = 1
     units: tuple[str, ...] = BULK_UNITS
     order_dependent: tuple[str, ...] = ()
     names_types: bool = True
+    own_level: bool = True
     caveat: str = ""
+
+    def __post_init__(self) -> None:
+        if self.needs not in _NEEDS:
+            raise unknown("value of 'needs'", self.needs, _NEEDS)
 
     @property
     def options(self) -> dict[str, Any]:

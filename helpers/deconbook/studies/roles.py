@@ -16,8 +16,8 @@ from deconbook.studies.labels import BROADER, common_labels
 
 Value = TypeVar("Value")
 
-COHORT_KINDS = ("purified", "regions", "case_control", "tissue", "before_qc")
-REFERENCE_KINDS = ("atlas", "many_donors", "subtypes", "partial")
+COHORT_KINDS = ("purified", "regions", "case_control", "tissue", "before_qc", "protocols")
+REFERENCE_KINDS = ("atlas", "many_donors", "subtypes", "partial", "regional")
 REFERENCE_FACTS = ("kind", "source", "species", "material", "platform", "region", "description")
 
 
@@ -103,6 +103,7 @@ class Cohort:
     pseudobulk = Role[Bulk]()
     stains = Role[pd.DataFrame]()
     changed_genes = Role[pd.DataFrame]()
+    estimates = Role[dict[str, pd.DataFrame]]()
 
     def missing(self, *roles: str) -> list[str]:
         """List those of these roles that are absent.
