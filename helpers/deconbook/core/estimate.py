@@ -29,7 +29,7 @@ class Estimate:
     values
         Samples × cell types. Read it as `proportions` or as `scores`.
     fraction_of
-        ``rna`` or ``cells``; None for scores, which are shares of nothing.
+        ``rna``, ``cells``, or ``measured`` after `calibrate`; None for scores, which are shares of nothing.
     rna_per_unit
         Where the values are not yet shares of the sample's RNA, the weight per type that makes them so.
     lower, upper
@@ -44,6 +44,8 @@ class Estimate:
         The method's name.
     obs
         The bulk's table of samples, if it had one.
+    profiles
+        Genes × cell types: the reference's mean expression, if there was a reference.
     """
 
     values: pd.DataFrame
@@ -56,6 +58,7 @@ class Estimate:
     details: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     method: str = ""
     obs: pd.DataFrame | None = None
+    profiles: pd.DataFrame | None = None
 
     @property
     def proportions(self) -> pd.DataFrame:
@@ -83,7 +86,7 @@ class Estimate:
         """Give samples × cell types as an AnnData with the bulk's ``obs``.
 
         The bounds are the layers ``lower`` and ``upper``, and the fit is ``obsm["fit"]``.
-        ``uns`` holds the ``method``, its ``notes``, and ``fraction_of``: ``rna``, ``cells``, or empty for scores.
+        ``uns`` holds the ``method``, its ``notes``, and ``fraction_of``, which is empty for scores.
         """
         from anndata import AnnData
 

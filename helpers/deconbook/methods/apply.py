@@ -165,7 +165,10 @@ def _solve(record: Method, problem: Problem, options: Mapping[str, Any]) -> Esti
     if estimate.fraction_of and len(absent):
         notes += (f"{listing(absent)} came out as zero in every sample: look at the marker evidence.",)
     fit = fit if "status" in fit else fit.assign(status="ok")
-    return replace(estimate, values=values, fit=fit, notes=notes, method=record.name, obs=problem.bulk.obs)
+    profiles = None if problem.given_reference is None else problem.reference.profiles
+    return replace(
+        estimate, values=values, fit=fit, notes=notes, method=record.name, obs=problem.bulk.obs, profiles=profiles
+    )
 
 
 def _check_answer(estimate: Estimate, record: Method, problem: Problem) -> None:
