@@ -1,15 +1,17 @@
 """What each cell type expresses: single cells, their summary, or only a signature."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from deconbook.core.cells import Cells
-from deconbook.core.errors import InputError, NotApplicableError
+from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.kernels import TYPE_SUMS
 from deconbook.core.sources import CountSource
 from deconbook.core.summary import Moments, Pseudobulk, Summary
@@ -18,6 +20,8 @@ REFERENCE_UNITS = ("umi", "counts", "cpm", "tpm", "rpkm", "linear")
 LEVELS = ("signature", "summary", "cells")
 ONE_DONOR = "all"
 _ENTRIES_IN_MEMORY = 60_000_000
+# How alike two names are, from 0 to 1, when one is taken for a slip of the other.
+_SLIP = 0.8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +47,8 @@ class Reference:
         Exonic length in bases, where known.
     other_ids
         A second id for each gene, such as its symbol, where the file gave one.
+    cell_sizes
+        RNA per cell of each type as measured elsewhere, on any common scale. Built-in references carry it.
     """
 
     genes: pd.Index
@@ -53,6 +59,7 @@ class Reference:
     notes: tuple[str, ...] = ()
     gene_lengths: pd.Series | None = None
     other_ids: pd.Series | None = None
+    cell_sizes: pd.Series | None = None
     _subsets: dict[tuple[str, ...], "Reference"] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -150,8 +157,10 @@ class Reference:
 
     @property
     def rna_per_cell(self) -> pd.Series | None:
-        """Each type's mean total per cell, where that measures RNA content: only in UMI counts."""
-        return self.profiles.sum() if self.units == "umi" else None
+        """Each type's mean total per cell, which measures RNA content only in UMI counts; else `cell_sizes`."""
+        if self.units == "umi":
+            return self.profiles.sum()
+        return None if self.cell_sizes is None else self.cell_sizes[self.cell_types]
 
     def signature(self, genes: pd.Index | None = None) -> pd.DataFrame:
         """Give genes × cell types in CPM over these genes (default: all): with cells, the mean of per-cell CPM."""
@@ -198,14 +207,70 @@ class Reference:
 
     def on_types(self, cell_types: Sequence[str] | pd.Index) -> "Reference":
         """Keep these cell types."""
+        self._check_types(cell_types)
         return self.relabel({name: name for name in cell_types})
 
+    def drop(self, cell_types: str | Iterable[str]) -> "Reference":
+        """Leave out these cell types. At least two must remain."""
+        dropped = _names(cell_types)
+        self._check_types(dropped)
+        return self._reshaped({name: name for name in self.cell_types if name not in dropped})
+
+    def merge(self, groups: Mapping[str, str | Iterable[str]]) -> "Reference":
+        """Pool cell types under new names, as in ``{"Neuron": ["Excit", "Inhib"]}``, and keep the others."""
+        names: dict[str, str] = {}
+        for new, members in groups.items():
+            if not new.strip() or not (members := _names(members)):
+                raise InputError("A merged cell type needs a name, and the cell types to pool.")
+            self._check_types(members)
+            if twice := [old for old in members if old in names]:
+                raise InputError(f"{listing(twice)} cannot be merged into both '{names[twice[0]]}' and '{new}'.")
+            names |= dict.fromkeys(members, new)
+        if taken := [new for new in groups if new in self.cell_types and new not in names]:
+            raise InputError(f"{self.name} already has {listing(taken)}. List it among the types to pool, or rename.")
+        return self._reshaped({name: names.get(name, name) for name in self.cell_types})
+
     def relabel(self, names: Mapping[str, str]) -> "Reference":
-        """Rename cell types. Types given one name are pooled (averaged, in a signature); types left out are dropped."""
+        """Rename cell types. Types given one name are pooled (averaged, in a signature); types left out are dropped.
+
+        A key that is no cell type is refused, unless every type has a key and it is not a slip for one of them:
+        so one mapping can serve several references.
+        """
+        known = {old: new for old, new in names.items() if old in self.cell_types}
+        dropped = [name for name in self.cell_types if name not in known]
+        strays = [old for old in names if old not in known]
+        for stray in strays:
+            meant = get_close_matches(str(stray), list(known), 1, _SLIP)
+            if dropped or (meant and names[stray] not in (stray, known[meant[0]])):
+                self._check_types([stray])
+        if not known:
+            raise InputError(f"No cell type of {self.name} would be left.")
+        notes = [f"Left out {listing(dropped, 30)} from {self.name}."] if dropped else []
+        for new in dict.fromkeys(known.values()):
+            if (members := [old for old in known if known[old] == new]) != [new]:
+                verb = "Renamed" if len(members) == 1 else "Pooled" if self.has("summary") else "Averaged"
+                notes.append(f"{verb} {listing(members, 30)} of {self.name} as '{new}'.")
+        if strays:
+            notes.append(f"{self.name} has no {listing(strays)} to rename.")
+        # Profiles are averaged as shares of RNA, so the pool's RNA per cell is the harmonic mean.
+        sizes = None if self.cell_sizes is None else 1 / (1 / self.cell_sizes).groupby(known).mean()
+        return replace(self._renamed(known), notes=(*self.notes, *notes), cell_sizes=sizes)
+
+    def _reshaped(self, names: dict[str, str]) -> "Reference":
+        if len(set(names.values())) < 2:
+            raise InputError(f"That would leave {self.name} with fewer than two cell types.")
+        return self.relabel(names)
+
+    def _check_types(self, cell_types: Iterable[str]) -> None:
+        for name in cell_types:
+            if name not in self.cell_types:
+                raise unknown(f"cell type of {self.name},", str(name), self.cell_types)
+
+    def _renamed(self, names: dict[str, str]) -> "Reference":
         if isinstance(self.content, pd.DataFrame):
-            kept = self.content[[name for name in names if name in self.content]]
-            pooled = kept.rename(columns=names).T.groupby(level=0, sort=False).mean().T
-            return replace(self, content=pooled)
+            return replace(self, content=_by_new_name(self.content, names).mean().T)
+        if isinstance(self.content, Summary):
+            return replace(self, content=_renamed_summary(self.content, names))
         renamed = self.cell_labels["cell_type"].astype(str).map(names)
         return replace(self, labels=self.cell_labels.assign(cell_type=renamed)).on_cells(renamed.notna())
 
@@ -218,3 +283,20 @@ class Reference:
         if self.has("summary"):
             size = f", {self.cell_counts.to_numpy().sum():,} cells, {len(self.cell_counts)} donors"
         return f"Reference({len(self.genes):,} genes, {len(self.cell_types)} cell types{size}, {self.units})"
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _by_new_name(table: pd.DataFrame, names: dict[str, str]) -> Any:
+    return table[list(names)].rename(columns=names).T.groupby(level=0, sort=False)
+
+
+def _renamed_summary(summary: Summary, names: dict[str, str]) -> Summary:
+    def pooled(rows: Any) -> Any:
+        return rows.loc[list(names)].rename(index=names, level="cell_type").groupby(["cell_type", "donor"]).sum()
+
+    pseudobulk = Pseudobulk(pooled(summary.pseudobulk.counts.T).T, pooled(summary.pseudobulk.cells))
+    moments = {term: _by_new_name(getattr(summary.moments, term), names).sum().sort_index().T for term in TYPE_SUMS}
+    return Summary(pseudobulk, Moments(**moments), summary.types_as_met.map(names).dropna().unique())

@@ -3,6 +3,7 @@
 import csv
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from http import HTTPStatus
@@ -124,6 +125,17 @@ def _download(entry: Download, path: Path, url: str, output: str, _: object) -> 
             version.write_text(response.headers.get("ETag", response.headers.get("Last-Modified", "")))
             for chunk in response.iter_content(_CHUNK):
                 bar.update(file.write(chunk))
+    if not entry.sha256:
+        _check_whole(entry, part.stat().st_size, response.headers)
     version.unlink()
     part.replace(output)
     return None
+
+
+def _check_whole(entry: Download, size: int, headers: Mapping[str, str]) -> None:
+    """Refuse a file that may be cut off. With no checksum, only its size or a last chunk shows where it ends."""
+    whole = entry.bytes or headers.get("Content-Range", "").partition("/")[2] or headers.get("Content-Length", "")
+    if not size or (whole.isdigit() and size != int(whole)):
+        raise InputError(f"{size:,} bytes arrived, which is not the whole file")
+    if not whole.isdigit() and "chunked" not in headers.get("Transfer-Encoding", ""):
+        raise InputError("the server does not say where the file ends, so save it into that folder yourself")
