@@ -9,10 +9,9 @@ import nbformat
 import pytest
 
 from deconbook.core.paths import PROJECT
-from deconbook.runner.build import absent_studies
-from deconbook.runner.chapters import chapter_names, chapter_path, default_parameters
 from deconbook.runner.execution import execute, read_chapter
 from deconbook.runner.presentation import GLUED, glued_outputs
+from deconbook.runner.sources import absent_studies, chapter_names, chapter_path, default_parameters
 from deconbook.runner.standalone import render
 
 each_chapter = pytest.mark.parametrize("name", chapter_names())

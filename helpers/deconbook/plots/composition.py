@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from deconbook.plots.display import as_text
 from deconbook.plots.style import (
     BLACK,
     DIVERGING,
@@ -94,7 +93,8 @@ def heat_map(
         dark = image.to_rgba(values)[..., :3] @ [0.3, 0.6, 0.1] < 0.5
         for (row, column), value in np.ndenumerate(values):
             ink = "white" if dark[row, column] else BLACK
-            ax.text(column, row, as_text(value, decimals), ha="center", va="center", color=ink, fontsize=9)
+            text = "–" if np.isnan(value) else f"{value:z,.{decimals}f}"
+            ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=9)
     if label:
         ax.figure.colorbar(image, ax=ax, label=label, fraction=0.05, pad=0.02)
     return ax

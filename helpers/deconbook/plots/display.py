@@ -1,5 +1,6 @@
 """What a chapter shows: numbers for its prose, tables, figures and notes, all as text that nbval can compare."""
 
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from html import escape
@@ -9,14 +10,19 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 from PIL import Image
 
 _GLUE_PREFIX = "application/papermill.record/"
 _HEADINGS = {"cell_type": "cell type"}
-_DOTS_PER_INCH, _PIXELS_PER_INCH = 160, 112
+_DOTS_PER_INCH = 160
+_PIXELS_PER_INCH = 112
+VALUE = re.compile(r"\{\{ ?(\w+) ?\}\}")
+
+_values: dict[str, str] = {}
+_passages: list[tuple[str, DisplayHandle]] = []
 
 
 def as_text(value: Any, decimals: int = 2) -> str:
@@ -36,26 +42,55 @@ def as_text(value: Any, decimals: int = 2) -> str:
 
 
 def glue(**values: Any) -> None:
-    """Keep values for the prose, where ``{glue:text}`name``` pastes one. They are written by `as_text`."""
+    """Keep values for the prose, where ``{{name}}`` pastes one. They are written by `as_text`."""
     for name, value in values.items():
+        _values[name] = as_text(value)
         metadata = {"scrapbook": {"name": name, "mime_prefix": _GLUE_PREFIX}}
-        display({f"{_GLUE_PREFIX}text/plain": repr(as_text(value))}, raw=True, metadata=metadata)
+        display({f"{_GLUE_PREFIX}text/plain": repr(_values[name])}, raw=True, metadata=metadata)
+    _refresh(values)
+
+
+def forget_values() -> None:
+    """Take the values of an earlier run out of the prose."""
+    names = list(_values)
+    _values.clear()
+    _refresh(names)
+
+
+def show_text(markdown: str) -> None:
+    """Show prose in which each ``{{name}}`` is a value of `glue`, even one that a later cell gives.
+
+    A line is left out until all its values are known, and the whole passage until one is.
+    """
+    handle = DisplayHandle()
+    handle.display(_filled(markdown), raw=True)
+    _passages.append((markdown, handle))
+
+
+def escape_markdown(text: str) -> str:
+    """Write text so that Markdown shows it as it is."""
+    return re.sub(r"[\\`*_\[\]<>|$&{}#~]", r"\\\g<0>", " ".join(text.split()))
+
+
+def _refresh(names: Iterable[str]) -> None:
+    for markdown, handle in _passages:
+        if set(names) & set(VALUE.findall(markdown)):
+            handle.update(_filled(markdown), raw=True)
+
+
+def _filled(markdown: str) -> dict[str, str]:
+    lines = [line for line in markdown.strip().splitlines() if _values.keys() >= set(VALUE.findall(line))]
+    text, pasted = VALUE.subn(lambda value: escape_markdown(_values[value[1]]), "\n".join(lines))
+    return {"text/markdown": text if pasted or not VALUE.search(markdown) else ""}
 
 
 def _show(plain: str, html: str) -> None:
     display({"text/plain": plain, "text/html": html}, raw=True)
 
 
-def note_output(text: str, kind: str) -> dict[str, dict[str, str]]:
-    """Give the ``data`` and ``metadata`` of the output that `show_note` makes."""
-    html = f'<p class="page-note {kind}">{escape(text)}</p>'
-    return {"data": {"text/plain": text, "text/html": html}, "metadata": {"deconbook": kind}}
-
-
 def show_note(text: str, *, kind: str = "note") -> None:
-    """Show a sentence in a box. ``kind`` is ``note``, ``simulated`` or ``skipped``."""
-    output = note_output(text, kind)
-    display(output["data"], raw=True, metadata=output["metadata"])
+    """Show a sentence in a box. ``kind`` is ``note`` or ``simulated``."""
+    _show(text, f'<p class="page-note {kind}"><em>{escape(text)}</em></p>')
 
 
 def show_list(sentences: Iterable[str]) -> None:
@@ -118,7 +153,7 @@ def show_table(
 def show_figure(caption: str, *, name: str = "") -> None:
     """Show the current figure with its caption, which is also its text for screen readers.
 
-    With a ``name``, other pages can paste it with ``{glue:figure}``.
+    With a ``name``, the front page can paste it with ``{glue:figure}``.
     """
     figure = plt.gcf()
     size = {"width": round(figure.get_figwidth() * _PIXELS_PER_INCH), "alt": caption}

@@ -1,21 +1,31 @@
-"""Set a chapter up, and pass over the cells that its study cannot carry."""
+"""Set a chapter up: its study, its parameters, and what each section needs and uses."""
 
-import re
+import math
 import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
 
-from IPython.core.getipython import get_ipython
-from IPython.display import display
-
-from deconbook.core.errors import InputError
-from deconbook.plots.display import show_note
+from deconbook.core.errors import InputError, NotApplicableError, unknown
+from deconbook.plots.display import forget_values, glue, show_note
 from deconbook.plots.style import use_style
 from deconbook.studies.study import Study, load_study
 
-_RESUMES = re.compile(r"^[^#\n]*\b(open_page|page\.section)\(", re.MULTILINE)
+
+class SectionSkipped(NotApplicableError):
+    """The study cannot carry this section. `deconbook chapter` goes on at the next; JupyterLab stops here."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [f"This part cannot run: {self}."]
 
 
+class ChapterSkipped(SectionSkipped):
+    """The study cannot carry the rest of this chapter."""
+
+
+@dataclass(frozen=True)
 class Page:
-    """A running chapter. Chapters name it ``page``, which is how a cell that opens a section is known.
+    """A running chapter, which names it ``page``.
 
     Attributes
     ----------
@@ -23,63 +33,49 @@ class Page:
         The chapter's study.
     """
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        self._skipping = self._ended = self._in_section = False
+    study: Study
+
+    def require(self, condition: object, reason: str, *, chapter: bool = False) -> None:
+        """Unless the condition holds, end this section with the reason, or the whole ``chapter``."""
+        if not condition:
+            raise (ChapterSkipped if chapter else SectionSkipped)(reason.rstrip("."))
 
     def section(self, *roles: str) -> None:
-        """Open a section that needs these roles. If the study lacks one, say so and skip to the next section."""
-        self._skipping, self._in_section = False, True
-        self._needs(self.study, roles)
+        """End this section if the study lacks one of these roles. The runner calls it for each ``needs:`` tag."""
+        self.require(self.study.has(*roles), _lack(self.study, roles))
 
     def also(self, study: str, *roles: str) -> Study:
-        """Bring in a second study for this section, say which, and skip the section if it cannot carry it."""
-        other = load_study(study)
+        """Give a second study, or end this section if that lacks its files or one of these roles."""
+        other = self.study if study == self.study.name else load_study(study)
         self.require(other.at_hand(), f"it needs files that are not here. Get them with: deconbook fetch {study}")
-        self._needs(other, roles)
-        if not self._skipping:
-            _describe(other, "This section")
+        self.require(other.has(*roles), _lack(other, roles))
         return other
 
-    def require(self, condition: object, reason: str) -> None:
-        """Unless the condition holds, give the reason and skip the later cells of this section.
+    def uses(self, data: str, *, study: Study | None = None, simulated: bool | None = None) -> None:
+        """Say which data this section uses.
 
-        Before the first section, that is the rest of the chapter.
+        Parameters
+        ----------
+        data
+            What it is, such as ``40 cortex samples of GTEx``.
+        study
+            Where it comes from, if that is not the chapter's own study.
+        simulated
+            By default, whether that study is. True for mixtures made of real cells; False for a paper's own tables.
         """
-        if not condition and not self._skipping:
-            part = "section" if self._in_section else "chapter"
-            show_note(f"The rest of this {part} is skipped: {reason.rstrip('.')}.", kind="skipped")
-            self._skipping, self._ended = True, not self._in_section
-
-    def _needs(self, study: Study, roles: tuple[str, ...]) -> None:
-        lacking = [f"'{role}'" for role in study.missing(*roles)]
-        self.require(not lacking, f"the study '{study.name}' has no {' and no '.join(lacking)}")
-
-    def __call__(self, lines: list[str]) -> list[str]:
-        """Replace a cell that is to be skipped. IPython calls this before it runs each cell."""
-        opener = _RESUMES.search("".join(lines))
-        if not self._skipping or (opener and (opener[1] == "open_page" or not self._ended)):
-            return lines
-        return [f"__import__('{__name__}', fromlist=['']).mark_skipped()\n"]
+        if simulated is None:
+            simulated = (study or self.study).simulated
+        kind = "Simulated" if simulated else "Real"
+        show_note(f"{kind} data: {data.rstrip('.')}.", kind=kind.lower())
 
 
-def mark_skipped() -> None:
-    """Leave the mark by which a skipped cell, and the prose around it, is left out of the rendered page."""
-    display({"text/plain": "Skipped."}, raw=True, metadata={"deconbook": "skipped-cell"})
+def _lack(study: Study, roles: tuple[str, ...]) -> str:
+    return f"the study '{study.name}' has no " + " and no ".join(f"'{role}'" for role in study.missing(*roles))
 
 
 def study_label(study: Study) -> str:
     """Name a study within a sentence, and say so if it is simulated."""
     return f"the {'simulated ' * study.simulated}study '{study.name}'"
-
-
-def _describe(study: Study, subject: str) -> None:
-    if study.simulated:
-        warning = "It shows how the analysis works, and is no evidence about the brain."
-        text = f"{subject} shows simulated data, the study '{study.name}'. {study.description} {warning}"
-        show_note(text, kind="simulated")
-    else:
-        show_note(f"{subject} shows real data, the study '{study.name}'. {study.description}")
 
 
 def local_study(name: str) -> Study:
@@ -93,22 +89,61 @@ def local_study(name: str) -> Study:
 
 
 def open_page(study: str, *roles: str) -> Page:
-    """Load a chapter's study, set the figure style, and say which data the page shows.
+    """Load a chapter's study, set the figure style, and glue the study's label as ``data``.
 
     Parameters
     ----------
     study
         A study's name or file. Nothing is downloaded.
     *roles
-        What the whole chapter needs. If the study lacks one, the page says so and its later cells are skipped.
+        What the whole chapter needs. If the study lacks one, the chapter ends here.
     """
     # Libraries ask for widget progress bars on import, which a page does not use.
     warnings.filterwarnings("ignore", "IProgress not found")
+    # seaborn's grids lay themselves out, in place of the style's constrained layout.
+    warnings.filterwarnings("ignore", "The figure layout has changed to tight")
     page = Page(local_study(study))
     use_style()
-    if shell := get_ipython():
-        others = [step for step in shell.input_transformers_post if not isinstance(step, Page)]
-        shell.input_transformers_post[:] = [*others, page]
-    _describe(page.study, "This page")
-    page._needs(page.study, roles)
+    forget_values()
+    page.require(page.study.has(*roles), _lack(page.study, roles), chapter=True)
+    glue(data=study_label(page.study))
+    if page.study.simulated:
+        warning = "Its results show how an analysis works, and are no evidence about the brain."
+        show_note(f"The study '{page.study.name}' is simulated data. {warning}", kind="simulated")
     return page
+
+
+def check(
+    name: str,
+    value: Any,
+    *,
+    low: float = -math.inf,
+    high: float = math.inf,
+    among: Iterable[str] | None = None,
+    fewest: int = 1,
+) -> None:
+    """Refuse a bad value of a parameter with an `InputError`.
+
+    Parameters
+    ----------
+    value
+        A number, a name, or a list of either, in which none may repeat.
+    low, high
+        The smallest and largest number allowed.
+    among
+        The names allowed.
+    fewest
+        The shortest list allowed.
+    """
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if len(items) < fewest:
+        raise InputError(f"'{name}' needs at least {fewest} value{'s' * (fewest > 1)}, not {len(items)}.")
+    choices = None if among is None else list(among)
+    for item in items:
+        if items.count(item) > 1:
+            raise InputError(f"'{name}' holds {item!r} twice.")
+        if choices is not None and item not in choices:
+            raise unknown(f"value of {name}", str(item), choices)
+        if isinstance(item, int | float) and not (low <= item <= high and math.isfinite(item)):
+            limits = [f"at least {low:,}"] * math.isfinite(low) + [f"at most {high:,}"] * math.isfinite(high)
+            raise InputError(f"'{name}' must be {' and '.join(limits) or 'finite'}, not {item}.")

@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from deconbook.methods.registry import all_methods
+from deconbook.core.errors import InputError
 
 WIDTH = 6.0
 GREY = "#8a8a8a"
@@ -49,7 +49,8 @@ _METHODS = {
     "xcell": WINE,
     "blender": SAND,
     "linseed": PURPLE,
-    "coex": GREY,
+    "coex": YELLOW,
+    "no data": GREY,
 }
 
 
@@ -89,7 +90,7 @@ def _colours(names: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:
 
 
 def cell_type_colours(names: Iterable[str]) -> dict[str, str]:
-    """Give each cell type its colour. The brain's major types are known under their usual spellings."""
+    """Give each cell type its colour, as seaborn's ``palette``. The brain's major types are known by usual names."""
     names = list(names)
     known = {
         name: colour
@@ -108,8 +109,13 @@ def method_colours(names: Iterable[str]) -> dict[str, str]:
 
 def method_title(name: str) -> str:
     """Give a method's name in print, such as MuSiC for ``music``. Other names pass unchanged."""
-    record = all_methods().get(name)
-    return record.title if record else name
+    # The methods load numba, which a figure of cell types should not wait for.
+    from deconbook.methods.registry import get_method
+
+    try:
+        return get_method(name).title
+    except InputError:
+        return name
 
 
 def short(name: object, most: int = 24) -> str:

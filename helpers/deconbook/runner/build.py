@@ -1,5 +1,6 @@
 """Build the book: execute what can be executed, stage the sources, and run Jupyter Book on them."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -8,31 +9,26 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Semaphore
+from urllib.parse import unquote
 
 import nbformat
 from nbformat import NotebookNode
-from nbformat.v4 import new_markdown_cell, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from deconbook.core.errors import InputError
 from deconbook.core.outputs import staged
 from deconbook.core.parallel import parallel_map
 from deconbook.core.paths import PROJECT
-from deconbook.plots.display import note_output
 from deconbook.plots.page import local_study
-from deconbook.runner.chapters import chapter_names, default_parameters
-from deconbook.runner.execution import execute, read_chapter
+from deconbook.runner.execution import execute_chapter, numbered, read_chapter, without_skipped
 from deconbook.runner.generated import generated_pages
 from deconbook.runner.performance import write_performance
-from deconbook.runner.presentation import arranged, glued_outputs, hidden_cell
-from deconbook.studies.study import load_study
+from deconbook.runner.presentation import arranged, glued_outputs
+from deconbook.runner.prose import GLOSSARY, tags
+from deconbook.runner.sources import absent_studies, chapter_names
 
 _KERNELS_AT_ONCE = 2
-
-
-def absent_studies(name: str) -> list[str]:
-    """Name the studies that a chapter's stored run uses and whose files are not here."""
-    studies = {value for key, value in default_parameters(name).items() if key == "study" or key.endswith("_study")}
-    return sorted(study for study in studies if study and not load_study(study).at_hand())
+_TERM_LINK = re.compile(rf"\[([^][]+)\]\({re.escape(GLOSSARY)}([^)]+)\)")
 
 
 def build_book(study: str | None, out: Path, parser: ArgumentParser) -> None:
@@ -53,7 +49,8 @@ def build_book(study: str | None, out: Path, parser: ArgumentParser) -> None:
         _stage_pages(source, parser)
         chapters = parallel_map(partial(_chapter, study, Semaphore(_KERNELS_AT_ONCE)), chapter_names())
         for name, (notebook, done) in zip(chapter_names(), chapters, strict=True):
-            nbformat.write(notebook, source / "notebooks" / f"{name}.ipynb")
+            nbformat.write(without_skipped(notebook), source / "downloads" / f"{name}.ipynb")
+            nbformat.write(_site_page(name, notebook, done), source / "notebooks" / f"{name}.ipynb")
             print(f"{name}: {done}", flush=True)
         _run_jupyter_book(source)
         shutil.copytree(source / "_build" / "html", site, dirs_exist_ok=True)
@@ -62,30 +59,42 @@ def build_book(study: str | None, out: Path, parser: ArgumentParser) -> None:
 def _chapter(study: str | None, kernels: Semaphore, name: str) -> tuple[NotebookNode, str]:
     if not study and (absent := absent_studies(name)):
         commands = "; ".join(f"deconbook fetch {study}" for study in absent)
-        done = f"rendered from stored outputs, because its data is not here. Get it with: {commands}"
-        notice = new_output("display_data", **note_output(f"This page was {done}", "skipped"))
-        return arranged(read_chapter(name), notice), done
+        return read_chapter(
+            name
+        ), f"rendered from stored outputs, because its data is not here. Get it with: {commands}"
     try:
         with kernels:
-            return arranged(execute(read_chapter(name), {"study": study} if study else {})), "executed"
+            return execute_chapter(name, {"study": study} if study else {}), "executed"
     except InputError as error:
         raise InputError(f"In the chapter {name}: {error}") from None
+
+
+def _site_page(name: str, notebook: NotebookNode, done: str) -> NotebookNode:
+    page = arranged(notebook)
+    for cell in page.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _TERM_LINK.sub(lambda link: f"{{term}}`{link[1]} <{unquote(link[2])}>`", cell.source)
+        if "rerun" in tags(cell):
+            cell.source += f"\n\n{{download}}`Download the notebook <../downloads/{name}.ipynb>` for JupyterLab."
+            cell.source += "" if done == "executed" else f"\nThis page was {done}."
+    return page
 
 
 def _stage_pages(source: Path, parser: ArgumentParser) -> None:
     shutil.copytree(PROJECT / "book", source / "book", copy_function=shutil.copyfile)
     for name in ("_config.yml", "_toc.yml"):
         shutil.copyfile(PROJECT / name, source / name)
-    for folder in ("notebooks", "book/methods"):
+    for folder in ("notebooks", "downloads", "book/methods"):
         (source / folder).mkdir()
     for name, text in generated_pages(parser).items():
         (source / "book" / name).write_text(text, encoding="utf-8")
     write_performance(source / "book" / "performance")
     # The front page's advice rests on the stored leaderboard, whichever study this build runs on.
-    front, prose = read_chapter("leaderboard"), source / "book" / "index.md"
-    values = hidden_cell(list(glued_outputs(front).values()))
+    front = read_chapter("leaderboard")
+    prose = source / "book" / "index.md"
+    values = new_code_cell(outputs=list(glued_outputs(front).values()), metadata={"tags": ["remove-cell"]})
     front.cells = [new_markdown_cell(prose.read_text(encoding="utf-8")), values]
-    nbformat.write(front, prose.with_suffix(".ipynb"))
+    nbformat.write(numbered(front), prose.with_suffix(".ipynb"))
     prose.unlink()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from deconbook.markers.sets import GENE_SETS
 from deconbook.methods.registry import all_methods
-from deconbook.runner.chapters import chapter_parameters
+from deconbook.runner.sources import chapter_names, default_parameters
 from deconbook.studies.builtin import BUILT_IN
 from deconbook.studies.study import load_study, study_names
 
@@ -21,7 +21,7 @@ def catalogue() -> str:
         "Gene sets": GENE_SETS,
         "References": BUILT_IN,
         "Studies": {name: load_study(name).description for name in study_names()},
-        "Chapters": {name: _settings(parameters) for name, parameters in chapter_parameters().items()},
+        "Chapters": {name: _settings(default_parameters(name)) for name in chapter_names()},
     }
     return "\n\n".join("\n".join([title, *map(_entry, entries.items())]) for title, entries in sections.items())
 

@@ -13,15 +13,15 @@ def _respelt(latex: str) -> str:
     return re.sub(r"\\[lr]Vert", r"\\|", latex)
 
 
-def mathml(formula: nodes.Element) -> str:
+def mathml(latex: str, displayed: bool) -> str:
     """Give the HTML of an inline or displayed formula."""
-    if isinstance(formula, nodes.math):
-        return convert(_respelt(formula.astext()))
-    return f'<div class="formula">{convert(_respelt(formula.astext()), display="block")}</div>'
+    if not displayed:
+        return convert(_respelt(latex))
+    return f'<div class="formula">{convert(_respelt(latex), display="block")}</div>'
 
 
 def _write(translator: Any, formula: nodes.Element) -> None:
-    translator.body.append(mathml(formula))
+    translator.body.append(mathml(formula.astext(), isinstance(formula, nodes.math_block)))
     raise nodes.SkipNode
 
 

@@ -14,7 +14,7 @@ from deconbook.markers.one_vs_all import one_vs_all
 from deconbook.markers.sets import GENE_SETS
 from deconbook.methods.record import Method
 from deconbook.methods.registry import DEFAULT_METHODS, all_methods
-from deconbook.runner.chapters import chapter_parameters
+from deconbook.runner.sources import chapter_names, default_parameters
 from deconbook.studies.study import Study
 
 _NEEDS = {
@@ -122,7 +122,7 @@ def _commands_page(parser: argparse.ArgumentParser) -> str:
         blocks += [markdown_table(("Argument", "Meaning"), options)] if options else []
     rows = (
         (f"[`{name}`](../notebooks/{name}.ipynb)", ", ".join(f"`{key}={value!r}`" for key, value in defaults.items()))
-        for name, defaults in chapter_parameters().items()
+        for name, defaults in ((name, default_parameters(name)) for name in chapter_names())
     )
     about = "Set one with `deconbook chapter NAME -p KEY VALUE`. Write a list with commas."
     return _blocks(*blocks, "## Chapter parameters", about, markdown_table(("Chapter", "Defaults"), rows))
