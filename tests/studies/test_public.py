@@ -5,9 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import deconbook as db
 from deconbook.core.errors import InputError
 from deconbook.io.genes import annotate
-from deconbook.studies.builtin import BUILT_IN, read_reference
+from deconbook.studies.builtin import BUILT_IN, FACTS, read_reference
 from deconbook.studies.study import load_study
 
 KNOWN_MARKERS = {"AQP4": "Astro", "MAG": "Oligo", "SYT1": "Neuron", "CSF1R": "Micro", "FLT1": "Endo"}
@@ -20,7 +21,29 @@ def test_textbook_markers_peak_in_their_own_type(public, name):
     broad = public.common_labels(reference.cell_types, KNOWN_MARKERS.values())
     expected = {gene: kind for gene, kind in KNOWN_MARKERS.items() if kind in map(broad.get, reference.cell_types)}
     assert signature.loc[list(expected)].idxmax(axis=1).map(broad).to_dict() == expected
-    assert (reference.gene_lengths is not None) == (reference.units == "rpkm")
+    assert (reference.gene_lengths is not None) == (reference.units in ("rpkm", "tpm"))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_the_listed_types_are_those_of_the_data(public, name):
+    assert list(public.references[name].cell_types) == FACTS[name].types
+
+
+@pytest.mark.parametrize(
+    ("name", "peaks"),
+    [
+        ("cerebellum", {"GABRA6": "Granule", "SORCS3": "Basket", "PDGFRA": "OPC"}),
+        ("hippocampus", {"PROX1": "Dentate", "FIBCD1": "CA1", "GAD1": "Inhib", "FOXJ1": "Ependymal"}),
+    ],
+)
+def test_regional_markers_peak_in_their_own_type(public, name, peaks):
+    assert public.references[name].profiles.loc[list(peaks)].idxmax(axis=1).to_dict() == peaks
+
+
+@pytest.mark.parametrize("method", ["ballast", "dtangle", "cibersort"])
+def test_the_cerebellum_is_mostly_granule_cells(public, method):
+    bulk = public.cohorts["gtex-regions"].bulk.on_samples(["Cerebellum", "Cerebellar hemisphere"])
+    assert (db.deconvolve(bulk, "cerebellum", method=method).proportions["Granule"] > 0.6).all()
 
 
 def test_darmanis_is_the_reference_that_r_was_run_on(public, cortex):

@@ -6,6 +6,13 @@ from deconbook.core.errors import InputError, listing
 from deconbook.studies.published import published_table
 
 MEASURED = ("section", "block", "donor", "panel", "cell_type", "confidence", "cells", "proportion", "nuclei_proportion")
+ROUGH_SIZES = (
+    "Shares of cells rest on RNA per cell as measured in other people's prefrontal cortex (copies of AKT3; "
+    "Huuki-Myers et al. 2025), where a neuron has three times a glial cell's. They are rough: that study's other two "
+    "measures put the ratio at 1.2 and 4.5. Prefer shares of RNA for tests between groups."
+)
+# The nuclei that the same study sequenced from the same tissue.
+_NEURONS = pd.Series({"Excit": 24_809, "Inhib": 11_067})
 
 
 def complete_measured(table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -37,3 +44,11 @@ def measured_cell_sizes() -> pd.DataFrame:
     table = table.rename(columns={"akt3_copies": "akt3", "area_times_akt3": "area_x_akt3"})
     table.loc["OPC"] = table.loc["OligoOPC"]
     return table.rename(index={"EndoMural": "Endo", "OligoOPC": "Oligo"}).sort_index()
+
+
+def measured_rna_per_cell() -> pd.Series:
+    """Give each type's copies of AKT3, which follow a cell's total RNA. ``Neuron`` has the mean over all neurons."""
+    copies = measured_cell_sizes()["akt3"].astype(float)
+    copies["Neuron"] = copies[_NEURONS.index] @ _NEURONS / _NEURONS.sum()
+    copies["OligoOPC"] = copies["Oligo"]
+    return copies

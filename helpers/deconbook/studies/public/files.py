@@ -11,7 +11,8 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.reference import Reference
 from deconbook.io.genes import annotate
 from deconbook.io.r_objects import read_r
-from deconbook.studies.downloads import fetch_file, registry
+from deconbook.studies.downloads import cache_folder, fetch_file, registry
+from deconbook.studies.public.prepared import prepared
 from deconbook.studies.roles import Lazy
 
 Value = TypeVar("Value")
@@ -20,14 +21,21 @@ Expression = TypeVar("Expression", Bulk, Reference)
 LENGTHS = "exonicLength.rda"
 # The sources' own spellings of the cell types.
 TYPE_NAMES = {
-    "Astro": ("astrocytes", "Astrocytes", "Human mature astrocytes", "ast"),
-    "Endo": ("endothelial", "Endothelia", "Endothelial", "Human Endothelial", "EndoMural", "end"),
+    "Astro": ("astrocytes", "Astrocytes", "Human mature astrocytes", "ast", "astrocyte", "ASC"),
+    "Basket": ("basket",),
+    "CA1": ("exCA1",),
+    "CA3": ("exCA3",),
+    "Dentate": ("exDG",),
+    "Endo": ("endothelial", "Endothelia", "Endothelial", "Human Endothelial", "EndoMural", "end", "END"),
+    # Habib et al. call this cluster stem cells. It has the genes of motile cilia, such as FOXJ1 and SPAG17.
+    "Ependymal": ("NSC",),
     "Excit": ("Exc",),
-    "Inhib": ("Inh",),
-    "Micro": ("microglia", "Microglia", "Human Microglia/Macrophage", "mic"),
+    "Granule": ("granule",),
+    "Inhib": ("Inh", "GABA"),
+    "Micro": ("microglia", "Microglia", "Human Microglia/Macrophage", "mic", "MG"),
     "Neuron": ("neurons", "Neurons", "Human Neurons", "neu"),
     "OPC": ("opc",),
-    "Oligo": ("oligodendrocytes", "Oligodendrocytes", "Human Oligodendrocytes", "oli"),
+    "Oligo": ("oligodendrocytes", "Oligodendrocytes", "Human Oligodendrocytes", "oli", "oligo", "ODC"),
 }
 COMMON_NAMES = {spelling: name for name, spellings in TYPE_NAMES.items() for spelling in (name, *spellings)}
 
@@ -60,10 +68,16 @@ def r_object(ending: str) -> Any:
     return content
 
 
+def derived(name: str, derive: Callable[[], pd.DataFrame], *endings: str) -> pd.DataFrame:
+    """Derive a table of numbers from these files, or take it from an earlier run."""
+    return prepared(name, derive, [cache_folder() / registered(ending) for ending in endings])
+
+
 def gene_lengths(genes: pd.Index) -> pd.Series:
     """Give the exonic length in GENCODE 19 of those of these genes that it has."""
-    lengths = r_object(LENGTHS).iloc[:, 0].astype(float)
-    ensembl = genes.where(genes.isin(lengths.index), annotate(genes)["ensembl"].to_numpy())
+    lengths = derived("gene-lengths", lambda: r_object(LENGTHS), LENGTHS).iloc[:, 0]
+    known = genes.isin(lengths.index)
+    ensembl = genes if known.all() else genes.where(known, annotate(genes)["ensembl"].to_numpy())
     return lengths.reindex(ensembl).set_axis(genes).dropna().rename("length")
 
 

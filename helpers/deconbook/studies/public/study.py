@@ -7,18 +7,19 @@ from deconbook.studies.derived import annotated_genes
 from deconbook.studies.downloads import fetch_file
 from deconbook.studies.gene_sets import read_gene_sets
 from deconbook.studies.imaging import complete_measured, measured_cell_sizes
-from deconbook.studies.labels import BROADER
 from deconbook.studies.public.cohorts import public_cohorts
 from deconbook.studies.public.files import COMMON_NAMES, lazy, r_object, registered, text_table
-from deconbook.studies.public.references import CLUSTER_TYPES, reference_entries
+from deconbook.studies.public.references import LABELS, reference_entries
 from deconbook.studies.roles import Lazy, Study
 
 DESCRIPTION = (
-    "It holds 40 GTEx cortex samples with Darmanis's cells as their reference, "
-    "and further public references, cohorts and imaging counts."
+    "It holds public brain cohorts, references and imaging counts; "
+    "its main cohort is 40 GTEx cortex samples, with Darmanis's cells as their reference."
 )
-_IMAGING, _NUCLEI = "HALO_cell_type_proportions.csv", "snRNA_cell_type_proportions.csv"
-_GENE_SETS, _MARKERS = "c5.cc.v6.2.symbols.gmt", "markers_df_human_brain.rda"
+_IMAGING = "HALO_cell_type_proportions.csv"
+_NUCLEI = "snRNA_cell_type_proportions.csv"
+_GENE_SETS = "c5.cc.v6.2.symbols.gmt"
+_MARKERS = "markers_df_human_brain.rda"
 _METHOD_DATA = "xCell.data.rda", "CellTypeSpecificGenes_Master3.rda"
 
 
@@ -42,7 +43,8 @@ def _markers() -> pd.DataFrame:
 
 def public_study() -> Study:
     """Give the study of real public files. Each role is read on first use."""
-    references, cohorts = reference_entries(), public_cohorts()
+    references = reference_entries()
+    cohorts = public_cohorts()
     gtex = cohorts["gtex"]
     roles = {
         **gtex.roles,
@@ -61,6 +63,6 @@ def public_study() -> Study:
         source=gtex.source,
         reference_entries=references,
         cohorts=cohorts,
-        labels=BROADER | CLUSTER_TYPES,
+        labels=LABELS,
         further_files=tuple(map(registered, _METHOD_DATA)),
     )
