@@ -33,7 +33,7 @@ def test_the_listed_types_are_those_of_the_data(public, name):
     ("name", "peaks"),
     [
         ("cerebellum", {"GABRA6": "Granule", "SORCS3": "Basket", "PDGFRA": "OPC"}),
-        ("hippocampus", {"PROX1": "Dentate", "FIBCD1": "CA1", "GAD1": "Inhib", "FOXJ1": "Ependymal"}),
+        ("hippocampus", {"PROX1": "Dentate", "FNDC1": "CA1-CA3", "GAD1": "Inhib", "FOXJ1": "Ependymal"}),
     ],
 )
 def test_regional_markers_peak_in_their_own_type(public, name, peaks):
@@ -44,6 +44,24 @@ def test_regional_markers_peak_in_their_own_type(public, name, peaks):
 def test_the_cerebellum_is_mostly_granule_cells(public, method):
     bulk = public.cohorts["gtex-regions"].bulk.on_samples(["Cerebellum", "Cerebellar hemisphere"])
     assert (db.deconvolve(bulk, "cerebellum", method=method).proportions["Granule"] > 0.6).all()
+
+
+@pytest.mark.parametrize("name", ["multibrain", "allen-mtg", "velmeshev-clusters", "hippocampus", "darmanis"])
+def test_shares_of_cells_have_fewer_neurons_than_shares_of_rna(public, name):
+    bulk = public.bulk.on_samples(public.bulk.samples[:3])
+    reference = read_reference(name)
+    rna = db.deconvolve(bulk, reference, method="dtangle").proportions
+    cells = db.deconvolve(bulk, reference, method="dtangle", fractions="cells").proportions
+    broad = public.common_labels(reference.cell_types, ["Neuron", "Astro", "Oligo"])
+    neurons = [label for label in reference.cell_types if broad[label] == "Neuron"]
+    gain = (rna[neurons].sum(axis=1) / rna["Oligo"]) / (cells[neurons].sum(axis=1) / cells["Oligo"])
+    assert gain.between(7 / 3, 10 / 3).all()
+
+
+def test_only_the_cerebellum_has_no_cell_sizes(public):
+    assert [name for name in BUILT_IN if read_reference(name).rna_per_cell is None] == ["cerebellum"]
+    with pytest.raises(InputError, match="cell-sizes"):
+        db.deconvolve(public.bulk, "cerebellum", fractions="cells")
 
 
 def test_darmanis_is_the_reference_that_r_was_run_on(public, cortex):

@@ -10,6 +10,7 @@ import pandas as pd
 from deconbook.core.errors import InputError, listing, unknown
 from deconbook.core.reference import Reference
 from deconbook.io import reference as files
+from deconbook.studies.imaging import measured_rna_per_cell
 from deconbook.studies.public.files import with_lengths
 from deconbook.studies.public.references import CLUSTER_TYPES, HIPPOCAMPAL_TYPES, reference_entries, reference_facts
 
@@ -80,7 +81,13 @@ def _built_in(name: str) -> Reference:
     note = f"The built-in reference '{name}': {facts.description}."
     if facts.lacks:
         note += f" It lacks {facts.lacks}, whose RNA is counted with the other types'."
-    return replace(reference, notes=(*reference.notes, note))
+    return replace(reference, notes=(*reference.notes, note), cell_sizes=_cell_sizes(reference.cell_types))
+
+
+def _cell_sizes(cell_types: pd.Index) -> pd.Series | None:
+    measured_as = [_SIZED_AS.get(name, name) for name in cell_types]
+    sizes = measured_rna_per_cell().reindex(measured_as).set_axis(cell_types)
+    return None if sizes.isna().any() else sizes
 
 
 def _is_path(source: str) -> bool:

@@ -23,8 +23,6 @@ LENGTHS = "exonicLength.rda"
 TYPE_NAMES = {
     "Astro": ("astrocytes", "Astrocytes", "Human mature astrocytes", "ast", "astrocyte", "ASC"),
     "Basket": ("basket",),
-    "CA1": ("exCA1",),
-    "CA3": ("exCA3",),
     "Dentate": ("exDG",),
     "Endo": ("endothelial", "Endothelia", "Endothelial", "Human Endothelial", "EndoMural", "end", "END"),
     # Habib et al. call this cluster stem cells. It has the genes of motile cilia, such as FOXJ1 and SPAG17.

@@ -38,7 +38,7 @@ CLUSTER_TYPES = (
     | dict.fromkeys(["L2_3", "L4", "L5_6", "L5_6-CC"], "Excit")
     | dict.fromkeys(["IN-PV", "IN-SST", "IN-SV2C", "IN-VIP"], "Inhib")
 )
-HIPPOCAMPAL_TYPES = dict.fromkeys(["CA1", "CA3", "Dentate"], "Excit")
+HIPPOCAMPAL_TYPES = dict.fromkeys(["CA1-CA3", "Dentate"], "Excit")
 LABELS = BROADER | CLUSTER_TYPES | HIPPOCAMPAL_TYPES | {"Granule": "Excit", "Basket": "Inhib"}
 NUCLEI_FILES = {"Astro": "PFC_AST-FB.rds", "Endo": "PFC_Endothelial.rds", "Micro": "PFC_Microglia.rds"}
 _CLUSTER_FILES = {
@@ -179,7 +179,9 @@ def _cerebellum() -> pd.DataFrame:
 def _hippocampus() -> pd.DataFrame:
     """Take the prefrontal nuclei out of Habib's sums over both regions, and drop the cluster of cortical neurons."""
     sums = r_object(_HABIB)
-    return _per_million((sums["all"] - sums["PFC"]).drop(columns="exPFC"))
+    own = (sums["all"] - sums["PFC"]).drop(columns="exPFC")
+    # The file's two names look swapped: MPPED1 and FNDC1, which mark CA1, are highest in its CA3.
+    return _per_million(pool(own, dict.fromkeys(["exCA1", "exCA3"], "CA1-CA3")))
 
 
 @cache
