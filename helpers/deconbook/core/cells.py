@@ -1,23 +1,32 @@
 """A view of chosen cells and genes of a count source, and the streaming passes over it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from deconbook.core import kernels
+from deconbook.core import kernels, sources
 from deconbook.core.errors import InputError
 from deconbook.core.parallel import parallel_map
-from deconbook.core.sources import CountSource, MemorySource, Span, WidenedSource
+from deconbook.core.sources import Block, CountSource, HeldSource, Span, SparseSource, WidenedSource
 
-Result = TypeVar("Result")
+# A task has an array of sums to itself, and reads at least this many counts for each of them.
+_COUNTS_PER_SUM = 8
+
+
+class _Sum(NamedTuple):
+    """A loop of `kernels`, the shape of the array that it adds to, and its further arguments."""
+
+    loop: Callable[..., None]
+    shape: tuple[int, ...]
+    arguments: tuple[Any, ...] = ()
 
 
 def _positions(chosen: np.ndarray, size: int) -> np.ndarray:
-    positions = np.full(size, -1)
+    positions = np.full(size, -1, np.int32)
     positions[chosen] = np.arange(len(chosen))
     return positions
 
@@ -42,18 +51,14 @@ class Cells:
     def of(cls, source: CountSource | np.ndarray | sparse.sparray | sparse.spmatrix) -> "Cells":
         """View the whole of a source, or of a cells × genes matrix."""
         if isinstance(source, np.ndarray) or sparse.issparse(source):
-            matrix = sparse.csr_array(source)
-            if not matrix.has_canonical_format:
-                matrix = matrix.copy()
-                matrix.sum_duplicates()
-            source = MemorySource(matrix)
+            source = SparseSource.of_matrix(source)
         return cls(source, np.arange(source.shape[0]), np.arange(source.shape[1]))
 
     def on_cells(self, chosen: np.ndarray) -> "Cells":
         """View these cells, given as distinct positions or as a mask."""
         view = Cells(self.source, self.rows[chosen], self.columns)
-        if "totals" in self.__dict__:
-            view.__dict__["totals"] = self.totals[chosen]
+        if "_per_cell" in self.__dict__:
+            view.__dict__["_per_cell"] = self._per_cell[chosen]
         return view
 
     def on_genes(self, chosen: np.ndarray) -> "Cells":
@@ -68,117 +73,129 @@ class Cells:
         if not repeated.any():
             return Cells(self.source, self.rows, columns)
         merged, slots = np.unique(targets[repeated], return_inverse=True)
-        parts = Cells(self.source, np.arange(self.source.shape[0]), self.columns[repeated]).matrix()
-        sums = parts @ sparse.csr_array((np.ones(len(slots)), (np.arange(len(slots)), slots)))
+        parts = Cells.of(self.source).on_genes(self.columns[repeated]).matrix()
+        sums = parts @ sparse.eye_array(len(merged), dtype=parts.dtype, format="csr")[slots]
         columns[merged] = self.source.shape[1] + np.arange(len(merged))
-        return Cells(WidenedSource(self.source, MemorySource(sums)), self.rows, columns)
+        return Cells(WidenedSource(self.source, SparseSource.of_matrix(sums)), self.rows, columns)
 
-    @cached_property
+    @property
     def totals(self) -> np.ndarray:
         """Each cell's total over the genes in view."""
-        totals = np.zeros(self.source.shape[0])
-        for span, (part, negative) in self._each_block(self._block_totals, "Totalling cells"):
-            if negative or not np.isfinite(part).all():
-                raise InputError(f"The reference has {'negative' if negative else 'missing or infinite'} values.")
-            totals[span.cells] += part
-        return totals[self.rows]
+        return self._per_cell[:, 0]
 
     def detected(self) -> np.ndarray:
         """Count the genes in view that each cell detects."""
-        return self._row_lengths(self._each_block(self._block_entries, "Reading cells"))
-
-    def matrix(self) -> sparse.csr_array:
-        """Read the view into memory, as cells × genes."""
-        parts = list(self._each_block(self._block_entries, "Reading cells"))
-        indptr = np.insert(np.cumsum(self._row_lengths(parts)), 0, 0)
-        indptr = indptr.astype(sparse.get_index_dtype(maxval=indptr[-1]))
-        data = np.empty(indptr[-1], np.result_type(np.int8, *{values.dtype for _, (values, _, _) in parts}))
-        indices, starts = np.empty_like(indptr, shape=len(data)), self._spread(indptr[:-1], 0)
-        while parts:
-            span, (values, columns, lengths) = parts.pop(0)
-            lengths = lengths.astype(int)
-            kernels.place_rows(values, lengths, starts[span.cells], data)
-            kernels.place_rows(columns, lengths, starts[span.cells], indices)
-            starts[span.cells] += lengths
-        return sparse.csr_array((data, indices, indptr), (len(self.rows), len(self.columns)))
+        return self._per_cell[:, 1].astype(int)
 
     def in_memory(self) -> "Cells":
         """Read the view, so that later passes need no disk."""
-        return Cells.of(MemorySource(self.matrix()))
+        spans = self._spans()
+        blocks = zip(spans, parallel_map(self._picked, spans, progress="Reading cells"), strict=True)
+        held = {(span.cells.start, span.genes.start): (span, block) for span, block in blocks}
+        return Cells(HeldSource(self.source.shape, held), self.rows, self.columns)
 
-    def weighted_sums(self, weights: sparse.csr_array) -> np.ndarray:
+    def matrix(self) -> sparse.csr_array:
+        """Read the view into memory, as cells × genes."""
+        parts = parallel_map(self._coordinates, self._spans(), progress="Reading cells")
+        empty = np.empty(0, np.int32)
+        data, rows, columns = map(np.concatenate, zip((empty.astype(np.float32), empty, empty), *parts, strict=True))
+        return sparse.csr_array((data, (rows, columns)), (len(self.rows), len(self.columns)))
+
+    def weighted_sums(self, weights: sparse.sparray) -> np.ndarray:
         """Multiply a sparse matrix of mixtures × cells by the counts, giving mixtures × genes."""
-        sums = np.zeros((weights.shape[0], self.source.shape[1]))
-        for span, part in self._each_block(partial(self._block_product, sparse.csc_array(weights)), "Mixing cells"):
-            sums[:, span.genes] += part
-        return sums[:, self.columns]
+        by_cell = sparse.csc_array(weights, dtype=float)
+        arguments = by_cell.data, by_cell.indices.astype(np.int32), by_cell.indptr.astype(np.int32)
+        product = _Sum(kernels.add_mixtures, (weights.shape[0], len(self.columns)), arguments)
+        if "_per_cell" in self.__dict__:
+            return self._add_up([product])[0]
+        # Most callers go on to need the totals, which cost little beside another pass.
+        sums, per_cell = self._add_up([product, self._totalling])
+        self.__dict__["_per_cell"] = per_cell
+        return sums
 
-    def group_sums(self, groups: np.ndarray, count: int) -> np.ndarray:
-        """Sum the cells of each of ``count`` groups, giving groups × genes."""
-        sums = np.zeros((count, self.source.shape[1]))
-        task = partial(self._block_group_sums, self._spread(np.where(self.totals > 0, groups, -1), -1))
-        for span, (present, part) in self._each_block(task, "Summing cells"):
-            sums[present, span.genes] += part
-        return sums.take(self.columns, axis=1)
+    def group_sums(self, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
+        """Sum the cells of each of ``count`` groups, giving groups × genes. A cell of group -1 is left out."""
+        cells = np.flatnonzero(groups >= 0)
+        weights = np.ones(len(cells)) if weights is None else weights[cells]
+        return self.weighted_sums(sparse.coo_array((weights, (groups[cells], cells)), (count, len(groups))))
+
+    def share_sums(self, types: np.ndarray, count: int) -> np.ndarray:
+        """Sum each gene's share of a cell's total over the cells of each of ``count`` types, giving types × genes."""
+        return self.group_sums(types, count, self._inverse_totals)
 
     def type_sums(self, types: np.ndarray, count: int) -> np.ndarray:
         """Gather `kernels.TYPE_SUMS` for each of ``count`` types, giving types × genes × terms."""
-        sums = np.zeros((count, self.source.shape[1], len(kernels.TYPE_SUMS)))
-        totals = self._spread(self.totals, 0.0)
-        task = partial(self._block_type_sums, self._spread(types, -1), count, totals, self.totals.mean())
-        for span, part in self._each_block(task, "Summarising cells"):
-            sums[:, span.genes] += part
-        return sums.take(self.columns, axis=1)
+        shape = count, len(self.columns), len(kernels.TYPE_SUMS)
+        arguments = types.astype(np.int32), self._inverse_totals, self.totals.mean()
+        return self._add_up([_Sum(kernels.add_type_sums, shape, arguments)])[0]
+
+    @property
+    def _totalling(self) -> _Sum:
+        return _Sum(kernels.add_totals, (len(self.rows), 2))
 
     @cached_property
-    def _row_positions(self) -> np.ndarray:
-        return _positions(self.rows, self.source.shape[0])
+    def _per_cell(self) -> np.ndarray:
+        return self._add_up([self._totalling])[0]
+
+    @property
+    def _inverse_totals(self) -> np.ndarray:
+        return 1 / np.where(self.totals > 0, self.totals, np.inf)
 
     @cached_property
-    def _column_positions(self) -> np.ndarray:
-        return _positions(self.columns, self.source.shape[1])
+    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        return _positions(self.rows, self.source.shape[0]), _positions(self.columns, self.source.shape[1])
 
-    def _spread(self, values: np.ndarray, fill: float) -> np.ndarray:
-        spread = np.full(self.source.shape[0], fill)
-        spread[self.rows] = values
-        return spread
+    def _spans(self) -> list[Span]:
+        cells, genes = (places >= 0 for places in self._places)
+        return [span for span in self.source.spans() if cells[span.cells].any() and genes[span.genes].any()]
 
-    def _row_lengths(self, parts: Iterable[tuple[Span, tuple[np.ndarray, ...]]]) -> np.ndarray:
-        lengths = np.zeros(self.source.shape[0], int)
-        for span, (_, _, part) in parts:
-            lengths[span.cells] += part
-        return lengths[self.rows]
+    def _wanted(self, span: Span, block: Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the ``lines``, ``cells`` and ``genes`` that the loops take."""
+        cells = self._places[0][span.cells]
+        genes = self._places[1][span.genes]
+        return np.flatnonzero((cells if block.by_cell else genes) >= 0), cells, genes
 
-    def _wanted(self, span: Span) -> tuple[np.ndarray, np.ndarray]:
-        return self._row_positions[span.cells], self._column_positions[span.genes]
+    def _picked(self, span: Span) -> Block:
+        block = self.source.read(span)
+        data = np.empty_like(block.data)
+        indices = np.empty_like(block.indices)
+        ends = np.zeros_like(block.indptr)
+        kernels.pick_entries(*block, *self._wanted(span, block), data, indices, ends)
+        found = ends.max()
+        return Block(data[:found].copy(), indices[:found].copy(), np.maximum.accumulate(ends), block.by_cell)
 
-    def _each_block(self, task: Callable[[Span], Result], label: str) -> Iterator[tuple[Span, Result]]:
-        spans = [span for span in self.source.spans() if all((side >= 0).any() for side in self._wanted(span))]
-        return zip(spans, parallel_map(task, spans, progress=label), strict=True)
+    def _coordinates(self, span: Span) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        part = self._picked(span).matrix(span).tocoo()
+        return part.data, self._places[0][span.cells][part.row], self._places[1][span.genes][part.col]
 
-    def _block_totals(self, span: Span) -> tuple[np.ndarray, bool]:
-        return kernels.row_totals(*self.source.read(span), *self._wanted(span))
+    def _add_up(self, wanted: list[_Sum]) -> list[np.ndarray]:
+        """Make one pass. It is cut into tasks by its size alone, so that rounding does not depend on the workers."""
+        spans = self._spans()
+        size = sum(np.prod(each.shape) for each in wanted)
+        affordable = min(len(spans), len(spans) * sources.BLOCK_ENTRIES // (_COUNTS_PER_SUM * size + 1))
+        tasks = 2 ** int(np.log2(max(affordable, 1)))
+        runs = [spans[task * len(spans) // tasks : (task + 1) * len(spans) // tasks] for task in range(tasks)]
+        parts = parallel_map(partial(self._add_run, wanted), runs, progress="Summing cells")
+        totals = next(parts)
+        for part in parts:
+            for total, more in zip(totals, part, strict=True):
+                total += more
+        return totals
 
-    def _block_entries(self, span: Span) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values, columns, lengths = kernels.pick_entries(*self.source.read(span), *self._wanted(span))
-        # Stored by gene, every block has a length for every cell, and all blocks are held at once.
-        return values, columns, lengths.astype(np.min_scalar_type(lengths.max()))
+    def _add_run(self, wanted: list[_Sum], spans: list[Span]) -> list[np.ndarray]:
+        totals = [np.zeros(each.shape) for each in wanted]
+        for span in spans:
+            block = self.source.read(span)
+            if "_per_cell" not in self.__dict__:
+                _check(block.data)
+            places = self._wanted(span, block)
+            for each, total in zip(wanted, totals, strict=True):
+                each.loop(*block, *places, total, *each.arguments)
+        return totals
 
-    def _block_product(self, weights: sparse.csc_array, span: Span) -> np.ndarray:
-        rows, columns = self._wanted(span)
-        counts = sparse.csr_array(tuple(self.source.read(span)), (len(rows), len(columns)))
-        return (weights[:, rows[rows >= 0]].tocsr() @ counts[rows >= 0]).toarray()
 
-    def _block_group_sums(self, groups: np.ndarray, span: Span) -> tuple[np.ndarray, np.ndarray]:
-        groups = groups[span.cells]
-        present = np.unique(groups[groups >= 0])
-        sums = np.zeros((len(present), span.genes.stop - span.genes.start))
-        kernels.group_sums(*self.source.read(span), np.where(groups < 0, -1, np.searchsorted(present, groups)), sums)
-        return present, sums
-
-    def _block_type_sums(
-        self, types: np.ndarray, count: int, totals: np.ndarray, mean_total: float, span: Span
-    ) -> np.ndarray:
-        sums = np.zeros((count, span.genes.stop - span.genes.start, len(kernels.TYPE_SUMS)))
-        kernels.type_sums(*self.source.read(span), types[span.cells], totals[span.cells], mean_total, sums)
-        return sums
+def _check(counts: np.ndarray) -> None:
+    if counts.min(initial=0) < 0:
+        raise InputError("The reference has negative values.")
+    if not np.isfinite(counts.max(initial=0)):
+        raise InputError("The reference has missing or infinite values.")

@@ -1,116 +1,164 @@
-"""Compiled loops over one block of counts. A negative position means "leave out"."""
+"""Compiled loops over one block of counts.
+
+Each loop takes a `Block`'s four fields, then ``lines`` (the stored rows or columns to visit), then ``cells`` and
+``genes``, which give the place in the result of each of the block's cells and genes, or -1 to leave it out.
+Arrays are made by the caller: allocation and array expressions inside a loop multiply the time to compile it.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, uintp
 
 TYPE_SUMS = ("detected", "log_normalised", "squares", "log_count", "log_count_squares", "share")
-_SMALL = 32
+SMALL_COUNTS = 64
+_LOG_COUNTS = np.log2(np.arange(SMALL_COUNTS) + 0.1)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})
-def row_totals(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, bool]:
-    """Total each wanted row over the wanted columns, and say whether any value is negative."""
-    totals = np.zeros(len(rows))
-    every_column = (columns >= 0).all()
-    negatives = 0
-    for row in np.flatnonzero(rows >= 0):
-        values = data[indptr[row] : indptr[row + 1]]
-        total = 0.0
-        if every_column:
-            for entry in range(len(values)):
-                total += values[entry]
-                negatives += values[entry] < 0
-        else:
-            genes = indices[indptr[row] : indptr[row + 1]]
-            for entry in range(len(values)):
-                total += values[entry] * (columns[genes[entry]] >= 0)
-                negatives += values[entry] < 0
-        totals[row] = total
-    return totals, negatives > 0
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a loop on first use, and keep it for later runs if there is a folder that can be written."""
+    jit = partial(njit, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:
+        return jit(cache=False)(function)
 
 
-@njit(cache=True, nogil=True)
-def group_sums(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, groups: np.ndarray, sums: np.ndarray) -> None:
-    """Add each row to its group's row of ``sums``."""
-    for row in np.flatnonzero(groups >= 0):
-        target = sums[groups[row]]
-        values, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        for entry in range(len(values)):
-            target[np.uint64(genes[entry])] += values[entry]
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _terms(count: float, total: float, mean_total: float, out: np.ndarray) -> None:
-    level = np.log2(count + 0.1)
-    out[0] = 1.0
-    out[1] = np.log2(count * mean_total / total + 1)
-    out[2] = count * count
-    out[3] = level
-    out[4] = level * level
-    out[5] = count / total
-
-
-@njit(cache=True, nogil=True)
-def type_sums(
+@compiled
+def add_totals(
     data: np.ndarray,
     indices: np.ndarray,
     indptr: np.ndarray,
-    types: np.ndarray,
-    totals: np.ndarray,
-    mean_total: float,
+    by_cell: bool,
+    lines: np.ndarray,
+    cells: np.ndarray,
+    genes: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add each row's `TYPE_SUMS` terms to ``sums``, which is types × genes × terms."""
-    # Most counts are small whole numbers, whose logarithms are worked out once per cell.
-    table = np.zeros((_SMALL + 1, 6))
-    known_for = np.full(_SMALL + 1, -1)
-    for row in np.argsort(types, kind="mergesort"):
-        if types[row] < 0 or totals[row] <= 0:
-            continue
-        target = sums[types[row]]
-        values, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        for entry in range(len(values)):
-            count = np.float64(values[entry])
-            if count == 0:
+    """Add to ``sums``, which is cells × 2, each cell's total and its number of genes above zero."""
+    for line in lines:
+        entries = range(uintp(indptr[line]), uintp(indptr[line + 1]))
+        if by_cell:
+            total = 0.0
+            detected = 0
+            for entry in entries:
+                count = data[entry] * (genes[uintp(indices[entry])] >= 0)
+                total += count
+                detected += count > 0
+            sums[cells[line], 0] += total
+            sums[cells[line], 1] += detected
+        else:
+            for entry in entries:
+                cell = cells[uintp(indices[entry])]
+                if cell >= 0:
+                    sums[cell, 0] += data[entry]
+                    sums[cell, 1] += data[entry] > 0
+
+
+@compiled
+def add_mixtures(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    by_cell: bool,
+    lines: np.ndarray,
+    cells: np.ndarray,
+    genes: np.ndarray,
+    sums: np.ndarray,
+    weights: np.ndarray,
+    mixtures: np.ndarray,
+    starts: np.ndarray,
+) -> None:
+    """Add to ``sums``, which is mixtures × genes, the product of a CSC matrix of mixtures × cells with the counts."""
+    for line in lines:
+        entries = range(uintp(indptr[line]), uintp(indptr[line + 1]))
+        if by_cell:
+            for use in range(starts[cells[line]], starts[cells[line] + 1]):
+                mixture = uintp(mixtures[use])
+                weight = weights[use]
+                for entry in entries:
+                    gene = genes[uintp(indices[entry])]
+                    if gene >= 0:
+                        sums[mixture, uintp(gene)] += weight * data[entry]
+        else:
+            gene = genes[line]
+            for entry in entries:
+                cell = cells[uintp(indices[entry])]
+                if cell >= 0:
+                    for own in range(uintp(starts[cell]), uintp(starts[cell + 1])):
+                        sums[uintp(mixtures[own]), uintp(gene)] += weights[own] * data[entry]
+
+
+@compiled
+def add_type_sums(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    by_cell: bool,
+    lines: np.ndarray,
+    cells: np.ndarray,
+    genes: np.ndarray,
+    sums: np.ndarray,
+    types: np.ndarray,
+    inverse_totals: np.ndarray,
+    mean_total: float,
+) -> None:
+    """Add the terms of `TYPE_SUMS` to ``sums``, which is types × genes × terms."""
+    # Most counts are small whole numbers, whose normalised logarithms are worked out once per cell.
+    known = np.empty(SMALL_COUNTS)
+    known_for = np.empty(SMALL_COUNTS)
+    for slot in range(SMALL_COUNTS):
+        known_for[slot] = -1
+    for line in lines:
+        for entry in range(uintp(indptr[line]), uintp(indptr[line + 1])):
+            cell = cells[uintp(line if by_cell else indices[entry])]
+            gene = genes[uintp(indices[entry] if by_cell else line)]
+            count = np.float64(data[entry])
+            if cell < 0 or gene < 0 or count == 0:
                 continue
-            slot = np.uint64(min(count, _SMALL))
-            if slot != count or slot == _SMALL:
-                slot = np.uint64(_SMALL)
-                _terms(count, totals[row], mean_total, table[slot])
-            elif known_for[slot] != row:
-                known_for[slot] = row
-                _terms(count, totals[row], mean_total, table[slot])
-            gene = np.uint64(genes[entry])
-            for term in range(6):
-                target[gene, term] += table[slot, term]
+            inverse_total = inverse_totals[uintp(cell)]
+            share = count * inverse_total
+            whole = uintp(int(count))
+            if whole == count and count < SMALL_COUNTS:
+                if known_for[whole] != inverse_total:
+                    known_for[whole] = inverse_total
+                    known[whole] = np.log2(share * mean_total + 1)
+                normalised = known[whole]
+                level = _LOG_COUNTS[whole]
+            else:
+                normalised = np.log2(share * mean_total + 1)
+                level = np.log2(count + 0.1)
+            kind = uintp(types[uintp(cell)])
+            column = uintp(gene)
+            sums[kind, column, 0] += 1
+            sums[kind, column, 1] += normalised
+            sums[kind, column, 2] += count * count
+            sums[kind, column, 3] += level
+            sums[kind, column, 4] += level * level
+            sums[kind, column, 5] += share
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def pick_entries(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the non-zero values in the wanted rows and columns, their new column numbers, and each row's count."""
-    values, new_columns = np.empty(len(data), data.dtype), np.empty(len(data), np.int32)
-    lengths, found = np.zeros(len(rows), np.int64), 0
-    for row in np.flatnonzero(rows >= 0):
-        own, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        before = found
-        for entry in range(len(genes)):
-            column = columns[np.uint64(genes[entry])]
-            if column >= 0 and own[entry] != 0:
-                values[found], new_columns[found] = own[entry], column
-                found += 1
-        lengths[row] = found - before
-    return values[:found].copy(), new_columns[:found].copy(), lengths
-
-
-@njit(cache=True, nogil=True)
-def place_rows(entries: np.ndarray, lengths: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
-    """Copy consecutive runs of ``entries``, of these lengths, to these places in ``out``."""
-    position = 0
-    for row in range(len(lengths)):
-        for offset in range(lengths[row]):
-            out[starts[row] + offset] = entries[position]
-            position += 1
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    by_cell: bool,
+    lines: np.ndarray,
+    cells: np.ndarray,
+    genes: np.ndarray,
+    new_data: np.ndarray,
+    new_indices: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    """Copy the wanted non-zero entries, and note where each visited line ends among them."""
+    places = genes if by_cell else cells
+    found = uintp(0)
+    for line in lines:
+        for entry in range(uintp(indptr[line]), uintp(indptr[line + 1])):
+            new_data[found] = data[entry]
+            new_indices[found] = indices[entry]
+            found += uintp((places[uintp(indices[entry])] >= 0) & (data[entry] != 0))
+        ends[line + 1] = found

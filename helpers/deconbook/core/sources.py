@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-BLOCK_ENTRIES = 6_000_000
+BLOCK_ENTRIES = 1_000_000
 
 
 class Span(NamedTuple):
@@ -18,11 +18,23 @@ class Span(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Cells × genes in compressed-row form, with no entry repeated. Positions count from the span's corner."""
+    """Cells × genes, compressed by cell or by gene, with no entry repeated. Positions count from the span's corner."""
 
     data: np.ndarray
     indices: np.ndarray
     indptr: np.ndarray
+    by_cell: bool
+
+    @classmethod
+    def of(cls, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, by_cell: bool) -> "Block":
+        """Make a block in the few types of number that the loops are compiled for."""
+        data = data.astype(np.float32 if data.dtype == np.float32 else float, copy=False)
+        return cls(data, indices.astype(np.int32, copy=False), (indptr - indptr[0]).astype(np.int32), by_cell)
+
+    def matrix(self, span: Span) -> sparse.csr_array | sparse.csc_array:
+        """Give the block as a SciPy matrix."""
+        layout = sparse.csr_array if self.by_cell else sparse.csc_array
+        return layout((self.data, self.indices, self.indptr), tuple(side.stop - side.start for side in span))
 
 
 class CountSource(Protocol):
@@ -38,43 +50,66 @@ class CountSource(Protocol):
         """Read one of those blocks."""
 
 
-def even_slices(indptr: np.ndarray) -> list[slice]:
-    """Cut the major axis of a compressed matrix into runs of about `BLOCK_ENTRIES` stored values."""
-    cuts = np.searchsorted(indptr, np.arange(BLOCK_ENTRIES, indptr[-1], BLOCK_ENTRIES))
-    return [slice(int(start), int(stop)) for start, stop in pairwise(np.unique([0, *cuts, len(indptr) - 1]))]
+class Vector(Protocol):
+    """An array, or a vector on disk that is read by slicing."""
 
-
-def as_block(matrix: np.ndarray | sparse.sparray | sparse.spmatrix) -> Block:
-    """Turn any cells × genes matrix into a block."""
-    rows = sparse.csr_array(matrix)
-    return Block(rows.data, rows.indices, rows.indptr)
+    def __getitem__(self, part: slice, /) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
-class MemorySource:
-    """Counts held in memory."""
+class SparseSource:
+    """A compressed sparse matrix, stored cell by cell (``by_cell``) or gene by gene."""
 
-    matrix: sparse.csr_array
+    data: Vector
+    indices: Vector
+    indptr: np.ndarray
+    shape: tuple[int, int]
+    by_cell: bool
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.matrix.shape
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray | sparse.sparray | sparse.spmatrix) -> "SparseSource":
+        """Wrap a cells × genes matrix in memory."""
+        by_cell = getattr(matrix, "format", None) != "csc"
+        matrix = sparse.csr_array(matrix) if by_cell else sparse.csc_array(matrix)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return cls(matrix.data, matrix.indices, matrix.indptr, matrix.shape, by_cell)
 
     def spans(self) -> list[Span]:
-        return [Span(cells, slice(0, self.shape[1])) for cells in even_slices(self.matrix.indptr)]
+        cuts = np.searchsorted(self.indptr, np.arange(BLOCK_ENTRIES, self.indptr[-1], BLOCK_ENTRIES))
+        parts = [slice(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(self.indptr) - 1}))]
+        if self.by_cell:
+            return [Span(part, slice(0, self.shape[1])) for part in parts]
+        return [Span(slice(0, self.shape[0]), part) for part in parts]
 
     def read(self, span: Span) -> Block:
-        indptr = self.matrix.indptr[span.cells.start : span.cells.stop + 1]
-        entries = slice(indptr[0], indptr[-1])
-        return Block(self.matrix.data[entries], self.matrix.indices[entries], indptr - indptr[0])
+        part = span.cells if self.by_cell else span.genes
+        indptr = self.indptr[part.start : part.stop + 1]
+        entries = slice(int(indptr[0]), int(indptr[-1]))
+        return Block.of(self.data[entries], self.indices[entries], indptr, self.by_cell)
+
+
+@dataclass(frozen=True, eq=False)
+class HeldSource:
+    """Some entries of another source, held in memory. Blocks are keyed by their span's first cell and gene."""
+
+    shape: tuple[int, int]
+    blocks: dict[tuple[int, int], tuple[Span, Block]]
+
+    def spans(self) -> list[Span]:
+        return [span for span, _ in self.blocks.values()]
+
+    def read(self, span: Span) -> Block:
+        return self.blocks[span.cells.start, span.genes.start][1]
 
 
 @dataclass(frozen=True, eq=False)
 class WidenedSource:
-    """A source with further genes, held in memory, to the right of its own."""
+    """A source with further genes, stored by cell, to the right of its own."""
 
     left: CountSource
-    right: MemorySource
+    right: SparseSource
 
     @property
     def shape(self) -> tuple[int, int]:

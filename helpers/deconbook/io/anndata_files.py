@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from deconbook.core.errors import InputError
-from deconbook.io.disk_arrays import open_store
-from deconbook.io.disk_sources import DenseOnDisk, SparseOnDisk
+from deconbook.io.disk_sources import DenseOnDisk, SparseOnDisk, open_store
 from deconbook.io.experiment import Assay, Experiment
 from deconbook.io.limits import check_size, reading
 

@@ -1,20 +1,112 @@
-"""Count sources that stay on disk, and are read one block at a time."""
+"""Count sources that stay in an HDF5 file or a zarr store. Any thread can read a block, and they can be pickled."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 from scipy import sparse
 
 from deconbook.core import sources
 from deconbook.core.errors import InputError
-from deconbook.core.sources import Block, CountSource, Span, even_slices
-from deconbook.io.disk_arrays import ChunkedVector, DiskArray, disk_vector
+from deconbook.core.sources import Block, CountSource, Span, SparseSource
+from deconbook.io.limits import reading
 from deconbook.io.units import unlog
 
+_DEFLATE = 1
 _WINDOWS = 16
 _SAMPLED = 1 << 17
+
+
+@contextmanager
+def open_store(path: Path) -> Iterator[Any]:
+    """Open the root group of an HDF5 file, or of a zarr store if the path is a folder."""
+    if path.is_dir():
+        import zarr
+
+        yield zarr.open_group(path, mode="r")
+    else:
+        import h5py
+
+        with h5py.File(path, "r") as root:
+            yield root
+
+
+@dataclass(frozen=True, eq=False)
+class DiskArray:
+    """An array that is read through its library."""
+
+    path: Path
+    key: str
+
+    def __getitem__(self, part: slice | tuple[slice, slice]) -> np.ndarray:
+        with reading(self.path, "stored counts", KeyError, RuntimeError), open_store(self.path) as root:
+            return root[self.key][part]
+
+
+@dataclass(frozen=True, eq=False)
+class ChunkedVector:
+    """A vector in an HDF5 file, read straight from its chunks: h5py lets only one thread read at a time.
+
+    Attributes
+    ----------
+    chunk
+        The number of values in a chunk.
+    offsets, sizes
+        Where each chunk is in the file, in bytes.
+    """
+
+    path: Path
+    dtype: np.dtype
+    chunk: int
+    offsets: np.ndarray
+    sizes: np.ndarray
+    deflated: bool
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        values = np.empty(part.stop - part.start, self.dtype)
+        unfilled = values.view(np.uint8).data
+        width = self.chunk * self.dtype.itemsize
+        chunk, skip = divmod(part.start * self.dtype.itemsize, width)
+        with reading(self.path, "stored counts", ValueError, isal_zlib.error), self.path.open("rb", 0) as file:
+            while size := min(width - skip, len(unfilled)):
+                if self.deflated:
+                    file.seek(self.offsets[chunk])
+                    inflated = isal_zlib.decompress(file.read(self.sizes[chunk]), bufsize=width)
+                    unfilled[:size] = memoryview(inflated)[skip : skip + size]
+                else:
+                    file.seek(self.offsets[chunk] + skip)
+                    if file.readinto(unfilled[:size]) != size:
+                        raise EOFError
+                unfilled = unfilled[size:]
+                chunk += 1
+                skip = 0
+        return values
+
+
+def disk_vector(path: Path, array: Any) -> DiskArray | ChunkedVector:
+    """Give the quickest reader of an open vector: direct, unless it is stored in an unusual way."""
+    general = DiskArray(path, array.name.lstrip("/"))
+    if path.is_dir() or not array.size or array.file.userblock_size or Path(array.file.filename) != path:
+        return general
+    layout = array.id.get_create_plist()
+    filters = [layout.get_filter(position)[0] for position in range(layout.get_nfilters())]
+    if array.chunks is None:
+        offset = array.id.get_offset()
+        if offset is None:
+            return general
+        return ChunkedVector(path, array.dtype, array.size, np.array([offset]), np.array([array.nbytes]), False)
+    if filters not in ([], [_DEFLATE]) or not hasattr(array.id, "chunk_iter"):
+        return general
+    chunks: list[Any] = []
+    array.id.chunk_iter(chunks.append)
+    if len(chunks) != -(-array.size // array.chunks[0]) or any(chunk.filter_mask for chunk in chunks):
+        return general
+    offsets, sizes = np.array([(chunk.byte_offset, chunk.size) for chunk in sorted(chunks)]).T
+    return ChunkedVector(path, array.dtype, array.chunks[0], offsets, sizes, bool(filters))
 
 
 def _windows(size: int, length: int) -> list[slice]:
@@ -35,20 +127,11 @@ def sample_of(values: Any) -> np.ndarray:
     return _non_zero([values[:: 1 + values.size // (8 * _SAMPLED)]])
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
-    # The compiled loops are built once per type of number, so only two types reach them.
-    return values if values.dtype == np.float32 else values.astype(float, copy=False)
-
-
 @dataclass(frozen=True, eq=False)
-class SparseOnDisk:
-    """A compressed sparse matrix, stored cell by cell (``by_cell``) or gene by gene."""
+class SparseOnDisk(SparseSource):
+    """A compressed sparse matrix in a file."""
 
     data: DiskArray | ChunkedVector
-    indices: DiskArray | ChunkedVector
-    indptr: np.ndarray
-    shape: tuple[int, int]
-    by_cell: bool
 
     @classmethod
     def of(cls, path: Path, group: Any, shape: tuple[int, int], by_cell: bool) -> "SparseOnDisk":
@@ -59,22 +142,12 @@ class SparseOnDisk:
             raise InputError(f"{path.name} is damaged: the parts of its sparse matrix do not fit together.")
         return cls(disk_vector(path, group["data"]), disk_vector(path, group["indices"]), indptr, shape, by_cell)
 
-    def spans(self) -> list[Span]:
-        cells, genes = (slice(0, size) for size in self.shape)
-        return [Span(part, genes) if self.by_cell else Span(cells, part) for part in even_slices(self.indptr)]
-
     def read(self, span: Span) -> Block:
-        part, across = (span.cells, self.shape[1]) if self.by_cell else (span.genes, self.shape[0])
-        indptr = self.indptr[part.start : part.stop + 1]
-        entries = slice(int(indptr[0]), int(indptr[-1]))
-        indices = self.indices[entries].astype(np.int32, copy=False)
+        block = super().read(span)
         # The compiled loops do not check bounds.
-        if indices.view(np.uint32).max(initial=0) >= across:
+        if block.indices.view(np.uint32).max(initial=0) >= self.shape[self.by_cell]:
             raise InputError(f"{self.data.path.name} is damaged: it has values outside its matrix.")
-        block = Block(_floats(self.data[entries]), indices, (indptr - indptr[0]).astype(np.int32))
-        if self.by_cell:
-            return block
-        return sources.as_block(sparse.csc_array(tuple(block), (across, len(indptr) - 1)))
+        return block
 
     def sample(self) -> np.ndarray:
         """Take some of the non-zero values, from all over the matrix."""
@@ -95,7 +168,8 @@ class DenseOnDisk:
         return cls(DiskArray(path, array.name.lstrip("/")), array.shape, array.chunks or (1, array.shape[1]))
 
     def spans(self) -> list[Span]:
-        (cells, genes), (rows, columns) = self.shape, self.chunks
+        cells, genes = self.shape
+        rows, columns = self.chunks
         columns = min(genes, columns * max(1, sources.BLOCK_ENTRIES // (rows * columns)))
         rows *= max(1, sources.BLOCK_ENTRIES // (rows * columns))
         return [
@@ -109,7 +183,7 @@ class DenseOnDisk:
         entries = np.flatnonzero(values != 0)
         indptr = np.searchsorted(entries, np.arange(0, values.size + 1, values.shape[1]))
         indices = entries.astype(np.int32) % np.int32(values.shape[1])
-        return Block(_floats(values.ravel()[entries]), indices, indptr.astype(np.int32))
+        return Block.of(values.ravel()[entries], indices, indptr, by_cell=True)
 
     def sample(self) -> np.ndarray:
         """Take some of the non-zero values, from a few runs of cells."""
@@ -144,5 +218,5 @@ def as_dense(values: Any) -> np.ndarray:
         return values.astype(float).toarray()
     dense = np.zeros(values.shape)
     for span in values.spans():
-        dense[span] = sparse.csr_array(tuple(values.read(span)), dense[span].shape).toarray()
+        dense[span] = values.read(span).matrix(span).toarray()
     return dense

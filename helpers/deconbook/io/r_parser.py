@@ -1,7 +1,6 @@
 """Parse an R file with `rdata`, taught what Seurat objects hold and to read large files as a stream."""
 
 import bz2
-import gzip
 import io
 import lzma
 from collections.abc import Callable
@@ -10,15 +9,22 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from isal import igzip, isal_zlib
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_file
 from rdata.parser._parser import parse_r_object_info
 from rdata.parser._xdr import ParserXDR
 
-_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_STRING, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 9, 24, 248, 250, 252
+from deconbook.io.limits import reading
+
+_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_STRING = 9
+_RAW = 24
+_PACKAGE = 248
+_BASE_NAMESPACE = 250
+_UNBOUND = 252
 _HAS_ATTRIBUTES = 1 << 9
 _IN_BYTECODE = (2, 6, 21, 239, 240, 243, 244)
-_STEP = 1 << 24
+_STEP = 1 << 17
 _info = cache(parse_r_object_info)
 
 
@@ -38,7 +44,8 @@ class _Parser(ParserXDR):
         return content
 
     def parse_int(self) -> int:
-        number, self.unread = self.unread, None
+        number = self.unread
+        self.unread = None
         return int.from_bytes(self.parse_string(4), signed=True) if number is None else number
 
     def _parse_array_values(self, dtype: Any, length: int) -> np.ndarray:
@@ -79,7 +86,7 @@ def parse_r(path: Path) -> RObject:
     """Give the tree of an ``.rds`` or ``.rda`` file."""
     with path.open("rb") as file:
         opener = _OPENERS.get(file.read(2), open)
-    with io.BufferedReader(opener(path, "rb"), 1 << 16) as file:
+    with reading(path, "R data", isal_zlib.error), io.BufferedReader(opener(path, "rb"), 1 << 16) as file:
         start = file.read(2)
         if start == b"RD":
             start = file.read(5)[3:]

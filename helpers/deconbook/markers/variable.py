@@ -31,7 +31,8 @@ class _SquaredLogs:
 
     def read(self, span: Span) -> Block:
         block = self.counts.read(span)
-        values = np.repeat(self.scales[span.cells], np.diff(block.indptr))
+        scales = self.scales[span.cells]
+        values = np.repeat(scales, np.diff(block.indptr)) if block.by_cell else scales[block.indices]
         values *= block.data
         values += 1
         return block._replace(data=np.square(np.log2(values, out=values), out=values))
@@ -39,7 +40,8 @@ class _SquaredLogs:
 
 def _log_moments(reference: Reference) -> tuple[pd.Series, pd.Series]:
     cells = reference.cells
-    count, totals = len(cells.rows), cells.totals
+    count = len(cells.rows)
+    totals = cells.totals
     scales = np.zeros(cells.source.shape[0])
     scales[cells.rows] = totals.mean() / np.where(totals > 0, totals, np.inf)
     squares = Cells(_SquaredLogs(cells.source, scales), cells.rows, cells.columns).group_sums(np.zeros(count, int), 1)
@@ -49,7 +51,8 @@ def _log_moments(reference: Reference) -> tuple[pd.Series, pd.Series]:
 
 def gene_variances(reference: Reference, genes: pd.Index) -> pd.DataFrame:
     """Fit `model_gene_variance` to these genes. Cells are scaled by their totals over all of the reference's genes."""
-    models, key = _models.setdefault(reference, {}), tuple(genes)
+    models = _models.setdefault(reference, {})
+    key = tuple(genes)
     if key not in models:
         means, variances = _log_moments(reference)
         models[key] = model_gene_variance(means.loc[genes], variances.loc[genes])

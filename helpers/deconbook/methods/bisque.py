@@ -79,6 +79,7 @@ METHOD = Method(
     cohort_dependent=True,
     donors=2,
     samples=2,
+    own_level=False,
     caveat="Bisque's cohort mean follows the reference's composition, whatever the bulk holds. "
     "Read only its differences between samples.",
 )

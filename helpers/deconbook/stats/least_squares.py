@@ -1,101 +1,146 @@
 """Least squares with non-negative coefficients, solved exactly on the Gram matrix."""
 
 import numpy as np
-from numba import njit
+from numba import uintp
+
+from deconbook.core.kernels import compiled
+
+_FEW_COLUMNS = 16
 
 
-@njit(cache=True, nogil=True)
-def _solve_free(gram: np.ndarray, target: np.ndarray, free: np.ndarray, out: np.ndarray) -> bool:
-    """Solve the normal equations of the free coefficients by Cholesky; False if their columns are dependent."""
-    index = np.flatnonzero(free)
-    size = len(index)
-    factor, middle = np.zeros((size, size)), np.zeros(size)
-    for i in range(size):
-        for j in range(i + 1):
-            value = gram[index[i], index[j]]
-            for k in range(j):
+@compiled
+def _factorise(
+    gram: np.ndarray, target: np.ndarray, free: np.ndarray, first: int, size: int, factor: np.ndarray
+) -> int:
+    """Fill rows ``first`` to ``size`` of the Cholesky factor of the ``free`` columns, stopping at a dependent one.
+
+    The factor's last row takes the forward substitution of ``target``. The number of rows now valid is returned.
+    """
+    for i in range(first, size):
+        pivot = gram[free[i], free[i]]
+        forward = target[free[i]]
+        for j in range(i):
+            value = gram[free[i], free[j]]
+            for k in range(uintp(j)):
                 value -= factor[i, k] * factor[j, k]
-            if i > j:
-                factor[i, j] = value / factor[j, j]
-            elif value > 1e-14 * gram[index[i], index[i]]:
-                factor[i, i] = np.sqrt(value)
-            else:
-                return False
-        value = target[index[i]]
-        for k in range(i):
-            value -= factor[i, k] * middle[k]
-        middle[i] = value / factor[i, i]
-    for i in range(len(out)):
-        out[i] = 0.0
-    for i in range(size - 1, -1, -1):
-        value = middle[i]
-        for k in range(i + 1, size):
-            value -= factor[k, i] * out[index[k]]
-        out[index[i]] = value / factor[i, i]
-    return True
+            value /= factor[j, j]
+            factor[i, j] = value
+            pivot -= value * value
+            forward -= value * factor[-1, j]
+        if not pivot > 1e-14 * gram[free[i], free[i]]:
+            return i
+        factor[i, i] = np.sqrt(pivot)
+        factor[-1, i] = forward / factor[i, i]
+    return size
 
 
-@njit(cache=True, nogil=True)
-def nnls_gram(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """Minimise ``x·gram·x / 2 - target·x`` over x ≥ 0, by Lawson and Hanson's active set."""
-    size = len(target)
-    x, trial = np.zeros(size), np.zeros(size)
-    free, barred = np.ones(size, np.bool_), np.zeros(size, np.bool_)
-    if _solve_free(gram, target, free, trial) and trial.min() > 0:
-        return trial
-    free = np.zeros(size, np.bool_)
-    for _ in range(10 * size):
-        entering, steepest = -1, 0.0
-        for i in range(size):
-            if free[i] or barred[i] or gram[i, i] <= 0:
-                continue
-            slope = target[i]
-            for j in range(size):
-                slope -= gram[i, j] * x[j]
-            if slope > 1e-13 * abs(target[i]) and slope / np.sqrt(gram[i, i]) > steepest:
-                entering, steepest = i, slope / np.sqrt(gram[i, i])
-        if entering < 0:
-            break
-        free[entering] = True
-        if not _solve_free(gram, target, free, trial) or trial[entering] <= 0:
-            free[entering], barred[entering] = False, True
+@compiled
+def _active_set(
+    gram: np.ndarray, target: np.ndarray, x: np.ndarray, free: np.ndarray, factor: np.ndarray, trial: np.ndarray
+) -> None:
+    """Replace ``x``, whose positive entries are a guess at the solution's, by the solution. The rest is work space.
+
+    This is Lawson and Hanson's method, but every coefficient that would lower the loss is freed at once.
+    """
+    size = 0
+    for i in range(len(x)):
+        free[size] = i
+        size += x[i] > 0
+        x[i] = 0
+    valid = np.intp(0)
+    best = -1.0
+    while True:
+        valid = _factorise(gram, target, free, valid, size, factor)
+        if valid < size:
+            size -= 1
+            x[free[valid]] = 0
+            free[valid] = free[size]
             continue
-        while True:
-            leaving, step = -1, 1.0
-            for i in range(size):
-                if free[i] and trial[i] <= 0 and x[i] <= step * (x[i] - trial[i]):
-                    leaving, step = i, x[i] / (x[i] - trial[i]) if x[i] > 0 else 0.0
-            for i in range(size):
-                x[i] += step * (trial[i] - x[i])
-                barred[i] = False
-            if leaving < 0:
-                break
-            free[leaving], x[leaving] = False, 0.0
-            _solve_free(gram, target, free, trial)
-    return x
+        # Solve for the free coefficients, and go towards that point until one of them reaches zero.
+        gain = 0.0
+        for i in range(size):
+            trial[i] = factor[-1, i]
+            gain += trial[i] * trial[i]
+        step = 1.0
+        for i in range(size - 1, -1, -1):
+            value = trial[i] / factor[i, i]
+            trial[i] = value
+            for k in range(uintp(i)):
+                trial[k] -= factor[i, k] * value
+            if value < 0 and x[free[i]] < step * (x[free[i]] - value):
+                step = x[free[i]] / (x[free[i]] - value)
+        kept = 0
+        for i in range(size):
+            now = x[free[i]]
+            if trial[i] <= 0 and now <= step * (now - trial[i]) * (1 + 1e-12):
+                x[free[i]] = 0
+                valid = kept if kept < valid else valid
+            else:
+                x[free[i]] = now + step * (trial[i] - now)
+                free[kept] = free[i]
+                kept += 1
+        if kept < size:
+            size = kept
+            continue
+        if not gain > best:
+            return
+        best = gain
+        for i in range(len(x)):
+            if x[i] == 0:
+                slope = target[i]
+                for k in range(uintp(len(x))):
+                    slope -= gram[i, k] * x[k]
+                if slope > 1e-13 * abs(target[i]):
+                    free[size] = i
+                    size += 1
+        if size == kept:
+            return
 
 
-@njit(cache=True, nogil=True)
-def _nnls_each(grams: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    solutions = np.empty_like(targets)
+@compiled
+def _each_active_set(
+    grams: np.ndarray, targets: np.ndarray, x: np.ndarray, free: np.ndarray, factor: np.ndarray, trial: np.ndarray
+) -> None:
     for i in range(len(targets)):
-        solutions[i] = nnls_gram(grams[i % len(grams)], targets[i])
-    return np.maximum(solutions, 0.0)
+        _active_set(grams[i % len(grams)], targets[i], x[i], free, factor, trial)
 
 
-def nnls_grams(grams: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Solve `nnls_gram` for each row of ``targets``, with one Gram matrix for all or one for each."""
-    grams = np.array(grams, float, order="C", ndmin=3)
-    return _nnls_each(grams, np.array(targets, float, order="C"))
+def nnls_grams(grams: np.ndarray, targets: np.ndarray, guess: np.ndarray | None = None) -> np.ndarray:
+    """Minimise ``x·gram·x / 2 - target·x`` over x ≥ 0 for each row of ``targets``.
+
+    Parameters
+    ----------
+    grams
+        One Gram matrix for all rows, or one for each.
+    guess
+        Solutions of similar problems, which save time with many columns.
+    """
+    targets = np.array(targets, float, order="C")
+    grams = np.require(grams, float, ["C", "W"]).reshape(-1, *np.shape(grams)[-2:])
+    solutions = np.ones_like(targets) if guess is None else np.array(guess, float, order="C")
+    size = targets.shape[1]
+    _each_active_set(grams, targets, solutions, np.empty(size, int), np.empty((size + 1, size)), np.empty(size))
+    return solutions
 
 
 def weighted_grams(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Give ``designᵀ diag(w) design`` for each row w of ``weights``, in one matrix product."""
-    size = design.shape[1]
-    return (weights @ (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)).reshape(-1, size, size)
+    """Give ``designᵀ diag(w) design`` for each row w ≥ 0 of ``weights``."""
+    genes, size = design.shape
+    weights = weights.reshape(-1, genes)
+    if size <= _FEW_COLUMNS:
+        products = design[:, :, None] * design[:, None, :]
+        return (weights @ products.reshape(genes, -1)).reshape(-1, size, size)
+    grams = np.empty((len(weights), size, size))
+    scaled = np.empty_like(design, float)
+    for gram, roots in zip(grams, np.sqrt(weights), strict=True):
+        np.multiply(design, roots[:, None], out=scaled)
+        np.matmul(scaled.T, scaled, out=gram)
+    return grams
 
 
-def nnls(design: np.ndarray, responses: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def nnls(
+    design: np.ndarray, responses: np.ndarray, weights: np.ndarray | None = None, guess: np.ndarray | None = None
+) -> np.ndarray:
     """Fit each response with non-negative coefficients.
 
     Parameters
@@ -104,14 +149,16 @@ def nnls(design: np.ndarray, responses: np.ndarray, weights: np.ndarray | None =
         Genes × cell types.
     responses, weights
         Samples × genes.
+    guess
+        As in `nnls_grams`.
 
     Returns
     -------
     Samples × cell types.
     """
     if weights is None:
-        return nnls_grams(design.T @ design, responses @ design)
-    return nnls_grams(weighted_grams(design, weights), (weights * responses) @ design)
+        return nnls_grams(design.T @ design, responses @ design, guess)
+    return nnls_grams(weighted_grams(design, weights), (weights * responses) @ design, guess)
 
 
 def simplex_least_squares(design: np.ndarray, responses: np.ndarray) -> np.ndarray:

@@ -1,10 +1,11 @@
 """Ranks and correlations along the rows of a matrix, without the import time of scipy.stats."""
 
 import numpy as np
-from numba import njit
+
+from deconbook.core.kernels import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill_ranks(values: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> None:
     size = values.shape[1]
     for i in range(len(values)):
@@ -18,7 +19,7 @@ def _fill_ranks(values: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> Non
 
 def twice_ranks(values: np.ndarray) -> np.ndarray:
     """Give twice each value's average rank within its row, counted from zero. Doubling keeps ties whole."""
-    values = np.array(values, float, order="C")
+    values = np.require(values, float, ["C", "W"])
     ranks = np.empty(values.shape, np.int64)
     _fill_ranks(values, values.argsort(), ranks)
     return ranks
