@@ -13,6 +13,9 @@ from deconbook.core.reference import Reference
 
 Seed = int | np.random.Generator
 
+# The Dirichlet parameter of each type: a share varies by about a fifth of its mean, or over its whole range.
+_CONCENTRATIONS = {"narrow": 20.0, "wide": 1.0}
+
 
 @dataclass(frozen=True, eq=False)
 class Mixtures:
@@ -55,7 +58,8 @@ def split_reference(reference: Reference, *, by: str = "cell", seed: Seed = 0) -
     """
     if by not in ("cell", "donor"):
         raise unknown("way to split", by, ("cell", "donor"))
-    rng, codes = np.random.default_rng(seed), reference.type_codes
+    rng = np.random.default_rng(seed)
+    codes = reference.type_codes
     donors = pd.factorize(reference.cell_labels["donor"])[0]
     for _ in range(200 if by == "donor" else 1):
         if by == "donor":
@@ -74,7 +78,8 @@ def mix_cells(reference: Reference, numbers: pd.DataFrame, *, seed: Seed = 0) ->
 
     Within a sample cells are drawn without replacement, unless a type has too few. Samples share cells.
     """
-    rng, codes = np.random.default_rng(seed), reference.type_codes
+    rng = np.random.default_rng(seed)
+    codes = reference.type_codes
     pools = [np.flatnonzero(codes == _position(reference, name)) for name in numbers.columns]
     counts = numbers.to_numpy(int)
     if counts.size == 0 or (counts != numbers.to_numpy()).any() or counts.min() < 0 or not counts.any(axis=1).all():
@@ -98,8 +103,8 @@ def random_mixtures(reference: Reference, *, samples: int = 100, cells: int | No
 
     ``cells`` per mixture defaults to 500, or to a third of a smaller reference.
     """
-    rng, pool = np.random.default_rng(seed), np.bincount(reference.type_codes)
-    numbers = _draw_types(pool, _cell_number(reference, cells), rng, samples)
+    rng = np.random.default_rng(seed)
+    numbers = _draw_types(np.bincount(reference.type_codes), _cell_number(reference, cells), rng, samples)
     return mix_cells(reference, _by_sample(numbers, reference.cell_types), seed=rng)
 
 
@@ -109,7 +114,8 @@ def wide_mixtures(reference: Reference, *, samples: int = 100, cells: int | None
     Each type gets a uniform weight, divided by its mean total per cell, and the weights are scaled to ``cells``.
     Sutton et al. (2022) weight types likewise, but fill each mixture up with cells of any type.
     """
-    rng, codes = np.random.default_rng(seed), reference.type_codes
+    rng = np.random.default_rng(seed)
+    codes = reference.type_codes
     sizes = np.bincount(codes, reference.cells.totals) / np.bincount(codes)
     weights = rng.random((samples, len(sizes))) / sizes
     numbers = rng.multinomial(_cell_number(reference, cells), weights / weights.sum(axis=1, keepdims=True))
@@ -133,8 +139,10 @@ def two_group_mixtures(
     """
     if min(baseline) + min(gap, 0) < -1e-9 or max(baseline) + max(gap, 0) > 1 + 1e-9:
         raise InputError(f"A gap of {gap:g} takes a share of {baseline[0]:g} to {baseline[1]:g} outside 0 to 1.")
-    rng, position = np.random.default_rng(seed), _position(reference, cell_type)
-    cells, others = _cell_number(reference, cells), np.bincount(reference.type_codes)
+    rng = np.random.default_rng(seed)
+    position = _position(reference, cell_type)
+    cells = _cell_number(reference, cells)
+    others = np.bincount(reference.type_codes)
     others[position] = 0
     own = np.rint(cells * (rng.uniform(*baseline, 2 * samples) + np.repeat([0, gap], samples))).astype(int)
     numbers = np.vstack([_draw_types(others, cells - n, rng, 1) for n in own])
@@ -147,7 +155,8 @@ def perturb(mixtures: Mixtures, folds: pd.Series, *, cell_type: str | None = Non
     """Multiply the genes of ``folds`` in group B, in every cell or only in one type's. Counts stay whole."""
     if mixtures.groups is None:
         raise InputError("Only two-group mixtures can be perturbed.")
-    values, cases = mixtures.bulk.values.copy(), mixtures.bulk.samples[mixtures.groups == "B"]
+    values = mixtures.bulk.values.copy()
+    cases = mixtures.bulk.samples[mixtures.groups == "B"]
     affected = (values if cell_type is None else mixtures.contribution(cell_type)).loc[folds.index, cases]
     change = affected.mul(folds - 1, axis=0)
     if mixtures.bulk.units == "counts":
@@ -184,7 +193,8 @@ def mix_profiles(
     noise
         The standard deviation of a natural-log factor on each gene of each type in each sample.
     """
-    rng, rna = np.random.default_rng(seed), shares(rna)
+    rng = np.random.default_rng(seed)
+    rna = shares(rna)
     table = profiles.profiles if isinstance(profiles, Reference) else profiles
     columns = np.ascontiguousarray(table.to_numpy(float).T)
     rates = np.zeros((len(rna), len(table)))
@@ -200,6 +210,17 @@ def mix_profiles(
         return Mixtures(Bulk(values, "counts", "the mixtures"), rna)
     bulk = Bulk(values, "counts", f"mixtures of {profiles.name}", gene_lengths=profiles.gene_lengths)
     return Mixtures(bulk, rna, None if profiles.rna_per_cell is None else rescale(rna, 1 / profiles.rna_per_cell))
+
+
+def mix_reference(reference: Reference, spread: str, *, samples: int = 100, seed: Seed = 0) -> Mixtures:
+    """Mix a ``narrow`` or ``wide`` range of compositions: of its cells, or else of its profiles with 30% noise."""
+    if spread not in _CONCENTRATIONS:
+        raise unknown("range of composition", spread, _CONCENTRATIONS)
+    if reference.has("cells"):
+        return (wide_mixtures if spread == "wide" else random_mixtures)(reference, samples=samples, seed=seed)
+    even = pd.Series(1.0, reference.cell_types.sort_values())
+    rna = random_shares(even, samples=samples, concentration=_CONCENTRATIONS[spread] * len(even), seed=seed)
+    return mix_profiles(reference, rna, noise=0.3, seed=seed)
 
 
 def _position(reference: Reference, cell_type: str) -> int:
