@@ -9,6 +9,7 @@ Examples
 """
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from deconbook.methods.apply import deconvolve as deconvolve
     from deconbook.methods.record import Method as Method
     from deconbook.methods.record import Problem as Problem
+    from deconbook.pipeline.benchmark import benchmark as benchmark
     from deconbook.stats.cell_type_expression import cell_type_expression as cell_type_expression
     from deconbook.stats.cell_type_expression import interaction_test as interaction_test
     from deconbook.stats.differential import differential_expression as differential_expression
@@ -42,6 +44,7 @@ else:
         "differential_expression": "stats.differential",
         "cell_type_expression": "stats.cell_type_expression",
         "interaction_test": "stats.cell_type_expression",
+        "benchmark": "pipeline.benchmark",
         "use_scheduler": "core.parallel",
         "Bulk": "core.bulk",
         "Reference": "core.reference",
@@ -61,3 +64,15 @@ else:
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
+
+    class _CallablePackage(ModuleType):
+        """Importing the package ``deconbook.benchmark`` takes the function's name, so the package calls it."""
+
+        @property
+        def __wrapped__(self) -> object:
+            return __getattr__("benchmark")
+
+        def __call__(self, *arguments: object, **options: object) -> object:
+            return self.__wrapped__(*arguments, **options)
+
+    import_module("deconbook.benchmark").__class__ = _CallablePackage

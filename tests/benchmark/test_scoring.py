@@ -5,6 +5,7 @@ from scipy import stats
 
 from deconbook.benchmark.scoring import (
     BASELINE,
+    TRUE_MEAN,
     above_baseline,
     accuracy_by_group,
     accuracy_by_type,
@@ -84,7 +85,7 @@ def test_differences_are_paired(tables):
     estimate, known = tables
     table = accuracy_table({"m": estimate, "same": estimate}, known, versus="m")
     assert (table.loc["same"] == 0).all()
-    assert table.loc[BASELINE, "within_upper"] < 0
+    assert table.loc[TRUE_MEAN, "within_upper"] < 0
 
 
 def test_enrichment_scores_get_only_the_correlation_within_types(tables):
@@ -101,7 +102,7 @@ def test_tables_by_type_and_group_each_carry_the_baseline(tables):
     assert by_type.loc[("b", "m", "g"), "pearson"] == pytest.approx(estimate["b"].corr(known["b"]))
     groups = pd.Series(["x", "y"] * 12, known.index, name="library")
     by_group = accuracy_by_group({"m": estimate}, Truth(known), groups)
-    assert by_group.index.tolist() == [("x", "m"), ("x", BASELINE), ("y", "m"), ("y", BASELINE)]
+    assert by_group.index.tolist() == [("x", "m"), ("x", TRUE_MEAN), ("y", "m"), ("y", TRUE_MEAN)]
     pd.testing.assert_frame_equal(by_group.loc["y"], accuracy_table({"m": estimate}, known[1::2]))
 
 
@@ -129,6 +130,6 @@ def test_the_best_row_is_never_the_baseline(tables):
     estimate, known = tables
     runs = {("n", "far"): estimate + 0.5, ("n", "near"): estimate + 0.3, ("m", "far"): 1 - estimate}
     table = accuracy_table(runs, known, names=("method", "form"))
-    assert best_per_method(table, "rmse").index.tolist() == [("n", "near"), ("m", "far"), (BASELINE, "")]
+    assert best_per_method(table, "rmse").index.tolist() == [("n", "near"), ("m", "far"), (TRUE_MEAN, "")]
     assert score_spans(table).loc["n", ["rmse", "within"]].tolist() == pytest.approx([0.2, 0], abs=0.01)
     assert above_baseline({"good": estimate, "bad": 1 - estimate}, Truth(known), "within") == ["good"]

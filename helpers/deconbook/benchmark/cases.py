@@ -1,5 +1,6 @@
-"""Cases with known shares of RNA, built from a study: real bulk, and mixtures of one source read with another."""
+"""Cases with a known composition, built from a study: its bulk, and mixtures of one source read with another."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 from zlib import crc32
@@ -9,21 +10,27 @@ import pandas as pd
 
 from deconbook.benchmark.mixtures import mix_profiles, random_shares, split_reference, wide_mixtures
 from deconbook.core.bulk import Bulk
-from deconbook.core.errors import NotApplicableError
+from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
+from deconbook.io.genes import annotate
 from deconbook.io.lengths import PER_LENGTH
 from deconbook.studies.labels import pool
-from deconbook.studies.roles import Study
+from deconbook.studies.roles import Cohort, Study
 
-DESIGN, SET_ASIDE, OTHER = "design", "set aside", "not in design"
-SMALL, NARROW, SHIFT = "5 samples", "little variation", "case-control"
+SMALL = "small"
+NARROW = "narrow"
+SHIFT = "shifted"
 SHIFT_FOLD = 1.5
 
 # Roughly cortex. Each case draws its own mean composition around this, and other types get a tenth.
 _TYPICAL = {"Neuron": 0.55, "Excit": 0.38, "Inhib": 0.16, "Astro": 0.15, "Oligo": 0.15, "OligoOPC": 0.2}
+# Standard deviations of natural-log factors. The first three act within a cell type, the others on a whole library.
 _GENE_NOISE = 0.25
+_PROGRAMMES = (0.2, 0.2)
+_MARKER_LEVEL = 0.15
 _LIBRARY_FACTORS = (0.15, 0.1)
+_LENGTH_SLOPE = 0.1
 
 
 class Recipe(NamedTuple):
@@ -31,30 +38,28 @@ class Recipe(NamedTuple):
 
     source: str
     reference: str
-    use: str
     variant: str = ""
 
 
 _RECIPES = (
-    Recipe("allen-mtg", "darmanis", DESIGN),
-    Recipe("allen-mtg", "velmeshev", DESIGN),
-    Recipe("darmanis", "allen-mtg", DESIGN),
-    Recipe("darmanis", "velmeshev", DESIGN),
-    Recipe("velmeshev", "darmanis", DESIGN),
-    Recipe("velmeshev-nuclei", "velmeshev-nuclei", DESIGN),
-    Recipe("zhang", "allen-mtg", DESIGN),
-    Recipe("zhang", "darmanis", DESIGN),
-    Recipe("berto", "darmanis", SET_ASIDE),
-    Recipe("berto", "allen-mtg", SET_ASIDE),
-    Recipe("darmanis", "sutton-lk", SET_ASIDE),
-    Recipe("zhang", "sutton-ca", SET_ASIDE),
-    Recipe("sutton-lk", "darmanis", SET_ASIDE),
-    Recipe("velmeshev", "sutton-f5", SET_ASIDE),
-    Recipe("sutton-lk", "sutton-ip", SET_ASIDE, SMALL),
-    Recipe("sutton-ca", "velmeshev", SET_ASIDE, NARROW),
-    Recipe("zhang", "sutton-lk", SET_ASIDE, SHIFT),
+    Recipe("allen-mtg", "darmanis"),
+    Recipe("allen-mtg", "velmeshev"),
+    Recipe("darmanis", "allen-mtg"),
+    Recipe("darmanis", "velmeshev"),
+    Recipe("velmeshev", "darmanis"),
+    Recipe("velmeshev-nuclei", "velmeshev-nuclei"),
+    Recipe("zhang", "allen-mtg"),
+    Recipe("zhang", "darmanis"),
+    Recipe("berto", "darmanis"),
+    Recipe("berto", "allen-mtg"),
+    Recipe("darmanis", "sutton-lk"),
+    Recipe("zhang", "sutton-ca"),
+    Recipe("sutton-lk", "darmanis"),
+    Recipe("velmeshev", "sutton-f5"),
+    Recipe("sutton-lk", "sutton-ip", SMALL),
+    Recipe("sutton-ca", "velmeshev", NARROW),
+    Recipe("zhang", "sutton-lk", SHIFT),
 )
-_COHORT_USES = {"retina-2": DESIGN, "retina-1": SET_ASIDE, "demo": DESIGN}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +69,13 @@ class Case:
     Attributes
     ----------
     truth
-        Samples × the reference's cell types: shares of RNA.
-    use
-        Whether Ballast was designed on this pair of sources: `DESIGN`, `SET_ASIDE` or `OTHER`.
+        Samples × some or all of the reference's cell types, missing where nothing is known.
+    simulated
+        Whether the bulk was made by computer, even if from real profiles.
+    truth_of
+        What the truth is a share of: ``rna`` or ``cells``.
+    donors
+        Each sample's donor, where known. Intervals resample donors, or else samples.
     groups
         In a case-control case, whether each sample has the first type raised by `SHIFT_FOLD`.
     """
@@ -75,7 +84,9 @@ class Case:
     bulk: Bulk
     reference: Reference
     truth: pd.DataFrame
-    use: str = OTHER
+    simulated: bool = False
+    truth_of: str = "rna"
+    donors: pd.Series | None = None
     groups: pd.Series | None = None
 
     def first(self, samples: int) -> "Case":
@@ -86,35 +97,32 @@ class Case:
 
 
 def study_cases(study: Study, *, samples: int = 24, seed: int = 0) -> list[Case]:
-    """Build every case that a study can carry.
+    """Build every case that a study can carry: its `bulk_cases`, then its `mixture_cases`."""
+    return bulk_cases(study) + mixture_cases(study, samples=samples, seed=seed)
 
-    These are its cohorts that have a truth and a reference of their own, and mixtures of ``samples`` each.
-    A study without the public sources has its first three other atlases mixed and read with its main reference.
+
+def bulk_cases(study: Study) -> list[Case]:
+    """Give a case, with all its samples, for the study and each cohort that has a reference and a truth."""
+    cohorts = {**study.cohorts_of("tissue"), study.name: study}
+    return [
+        _bulk_case(study, cohort)
+        for cohort in cohorts.values()
+        if cohort.has("bulk", "reference") and (cohort.has("truth") or cohort.has("cell_truth"))
+    ]
+
+
+def mixture_cases(study: Study, *, samples: int = 24, seed: int = 0) -> list[Case]:
+    """Mix ``samples`` for each pair of the public sources.
+
+    A study without those has its first three other atlases mixed, to be read with its main reference.
     """
     held = {*study.references, *study.cohorts}
     recipes = [recipe for recipe in _RECIPES if {recipe.source, recipe.reference} <= held]
-    if not recipes and study.has("reference"):
+    if not recipes and study.references:
         main = next(iter(study.references))
         others = [name for name in study.references_of("atlas") if name != main]
-        recipes = [Recipe(name, main, _COHORT_USES.get(study.name, OTHER)) for name in others[:3]]
-    cases = [case for recipe in recipes if (case := _mixed_case(study, recipe, samples, seed))]
-    for cohort in (study, *study.cohorts_of("tissue").values()):
-        if cohort.has("bulk", "reference", "truth"):
-            names = study.common_labels(cohort.reference.cell_types, cohort.truth.columns)
-            reference, truth = cohort.reference.relabel(names), pool(cohort.truth.dropna(), names)
-            if len(truth) and set(truth.columns) == set(reference.cell_types):
-                bulk, use = cohort.bulk.on_samples(truth.index), _COHORT_USES.get(cohort.name, OTHER)
-                case = Case(f"{cohort.name} bulk", bulk, reference, truth[reference.cell_types], use)
-                cases.append(case.first(samples))
-    return sorted(cases, key=lambda case: (DESIGN, SET_ASIDE, OTHER).index(case.use))
-
-
-def describe_cases(cases: list[Case]) -> pd.DataFrame:
-    """Give one row per case."""
-    rows = [(case.use, *case.truth.shape, "cells" if case.reference.has("cells") else "signature") for case in cases]
-    return pd.DataFrame(
-        rows, pd.Index([case.name for case in cases], name="Case"), ["Use", "Samples", "Types", "Reference"]
-    )
+        recipes = [Recipe(name, main) for name in others[:3]]
+    return [_signed(case) for recipe in recipes if (case := _mixed_case(study, recipe, samples, seed))]
 
 
 def new_donor_case(reference: Reference, *, samples: int, seed: int | np.random.Generator = 0) -> Case:
@@ -122,34 +130,124 @@ def new_donor_case(reference: Reference, *, samples: int, seed: int | np.random.
     rng = np.random.default_rng(seed)
     source, rest = split_reference(reference, by="donor", seed=rng)
     mixed = wide_mixtures(source, samples=samples, seed=rng)
-    return Case(f"{reference.name}, new donors", mixed.bulk, rest, mixed.rna)
+    return Case("new_donors", mixed.bulk, rest, mixed.rna, simulated=True)
+
+
+def describe_cases(cases: list[Case]) -> pd.DataFrame:
+    """Give one row per case: its ``data``, ``samples``, scored ``types``, ``truth_of``, ``units`` and ``reference``."""
+    rows = {
+        case.name: {
+            "data": "simulated" if case.simulated else "real",
+            "samples": len(case.truth),
+            "types": case.truth.shape[1],
+            "truth_of": case.truth_of,
+            "units": case.bulk.units,
+            "reference": "cells" if case.reference.has("cells") else "signature",
+        }
+        for case in cases
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("case")
+
+
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name)
+
+
+def _bulk_case(study: Study, cohort: Cohort) -> Case:
+    truth = cohort.truth if cohort.has("truth") else cohort.cell_truth
+    reference = cohort.reference
+    names = study.common_labels(reference.cell_types, truth.columns)
+    if any(names[name] != name for name in reference.cell_types):
+        reference = reference.relabel({name: names[name] for name in reference.cell_types})
+    # A pooled type is known only where all its parts are.
+    truth = pool(truth, names).mask(pool(truth.isna(), names) > 0)
+    if len(strangers := truth.columns.difference(reference.cell_types)):
+        raise InputError(
+            f"The truth of '{cohort.name}' has {listing(strangers)}, but {reference.name} has "
+            f"{listing(reference.cell_types, 30)}. In the study file, see 'rename', 'columns' and 'labels'."
+        )
+    truth = truth.reindex(index=cohort.bulk.samples, columns=reference.cell_types.intersection(truth.columns))
+    known_donors = cohort.has("samples.donor") and cohort.samples["donor"].notna().all()
+    return Case(
+        _file_name(cohort.name),
+        cohort.bulk,
+        reference,
+        truth,
+        simulated=study.simulated,
+        truth_of="rna" if cohort.has("truth") else "cells",
+        donors=cohort.samples["donor"] if known_donors else None,
+    )
+
+
+def _signed(case: Case) -> Case:
+    """End the samples' names with a digest of the truth, so that estimates made on another draw cannot be scored."""
+    digest = crc32(case.truth.round(6).to_numpy().tobytes())
+    names = case.bulk.samples + f"_{digest % 16**4:04x}"
+    bulk = replace(case.bulk, values=case.bulk.values.set_axis(names, axis=1))
+    groups = None if case.groups is None else case.groups.set_axis(names)
+    return replace(case, bulk=bulk, truth=case.truth.set_axis(names), groups=groups)
 
 
 def _mixed_case(study: Study, recipe: Recipe, samples: int, seed: int) -> Case | None:
-    name = f"{recipe.source} from {recipe.reference}" + (f", {recipe.variant}" if recipe.variant else "")
-    rng, reference = np.random.default_rng([seed, crc32(name.encode())]), study.references[recipe.reference]
+    name = _file_name(f"{recipe.source} from {recipe.reference} {recipe.variant}".strip())
+    rng = np.random.default_rng([seed, crc32(name.encode())])
+    reference = study.references[recipe.reference]
     if recipe.source == recipe.reference:
-        return replace(new_donor_case(reference, samples=samples, seed=rng), use=recipe.use)
+        return replace(new_donor_case(reference, samples=samples, seed=rng), name=f"{recipe.source}_new_donors")
     try:
         profiles, lengths = _read_profiles(study, recipe.source, reference)
     except NotApplicableError:
         return None
     names = study.common_labels(profiles.columns, reference.cell_types)
     profiles = profiles.rename(columns=names)
-    reference = reference.relabel({old: names[old] for old in reference.cell_types if names[old] in profiles})
-    if len(reference.cell_types) < 2:
+    shared = {old: names[old] for old in reference.cell_types if names[old] in profiles}
+    if len(set(shared.values())) < 2:
         return None
-    typical = pd.Series([_TYPICAL.get(label, 0.1) for label in reference.cell_types], reference.cell_types)
+    reference = reference.relabel(shared)
+    truth, groups = _composition(reference.cell_types, recipe.variant, samples, rng)
+    profiles = profiles.loc[:, profiles.columns.isin(truth.columns)]
+    people = _varied_profiles(profiles[profiles.any(axis=1)], len(truth), rng)
+    counts = mix_profiles(people, truth, noise=_GENE_NOISE, seed=rng).bulk.values
+    bulk = Bulk(_with_library_effects(counts, rng), "counts", name, gene_lengths=lengths)
+    return Case(name, bulk, reference, truth, simulated=True, groups=groups)
+
+
+def _composition(
+    cell_types: pd.Index, variant: str, samples: int, rng: np.random.Generator
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """Draw the true shares, and in a case-control case the groups."""
+    typical = pd.Series([_TYPICAL.get(label, 0.1) for label in cell_types], cell_types)
     means = random_shares(typical, samples=1, concentration=40, seed=rng).iloc[0] + 0.02
-    count, concentration = 5 if recipe.variant == SMALL else samples, 1000 if recipe.variant == NARROW else 25
-    truth, groups = random_shares(means, samples=count, concentration=concentration, seed=rng), None
-    if recipe.variant == SHIFT:
-        groups = pd.Series(np.arange(count) % 2 == 1, truth.index)
-        truth.loc[groups, truth.columns[0]] *= SHIFT_FOLD
-    mixed = mix_profiles(profiles[profiles.any(axis=1)], truth, noise=_GENE_NOISE, seed=rng).bulk
-    loadings = rng.normal(0, _LIBRARY_FACTORS, (len(mixed.genes), len(_LIBRARY_FACTORS)))
-    values = (mixed.values * np.exp(loadings @ rng.normal(size=(len(_LIBRARY_FACTORS), count)))).round()
-    return Case(name, Bulk(values, "counts", name, gene_lengths=lengths), reference, shares(truth), recipe.use, groups)
+    concentration = 1000 if variant == NARROW else 25
+    truth = random_shares(means, samples=5 if variant == SMALL else samples, concentration=concentration, seed=rng)
+    if variant != SHIFT:
+        return truth, None
+    groups = pd.Series(np.arange(samples) % 2 == 1, truth.index)
+    truth.loc[groups, truth.columns[0]] *= SHIFT_FOLD
+    return shares(truth), groups
+
+
+def _varied_profiles(profiles: pd.DataFrame, people: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Give each cell type a column per person: its gene programmes vary, and its markers rise and fall together."""
+    means = (profiles / profiles.sum()).T.groupby(level=0).mean().T
+    varied = {}
+    for cell_type in means:
+        is_marker = means[cell_type] > 2 * means.drop(columns=cell_type).max(axis=1)
+        programmes = rng.normal(0, _PROGRAMMES, (len(means), len(_PROGRAMMES)))
+        loadings = np.column_stack([programmes, _MARKER_LEVEL * is_marker])
+        factors = np.exp(loadings @ rng.normal(size=(loadings.shape[1], people)))
+        replicates = rng.choice(np.flatnonzero(profiles.columns == cell_type), people)
+        varied[cell_type] = profiles.iloc[:, replicates] * factors
+    return pd.concat(varied.values(), axis=1)
+
+
+def _with_library_effects(counts: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Add what library preparation does to all types alike: two random factors, and a slope on gene length."""
+    log_spans = np.log(annotate(counts.index)["span"])
+    length_loadings = _LENGTH_SLOPE * (log_spans - log_spans.mean()).fillna(0)
+    random_loadings = rng.normal(0, _LIBRARY_FACTORS, (len(counts), len(_LIBRARY_FACTORS)))
+    loadings = np.column_stack([random_loadings, length_loadings])
+    return (counts * np.exp(loadings @ rng.normal(size=(loadings.shape[1], counts.shape[1])))).round()
 
 
 def _read_profiles(study: Study, name: str, reader: Reference) -> tuple[pd.DataFrame, pd.Series | None]:
@@ -160,7 +258,8 @@ def _read_profiles(study: Study, name: str, reader: Reference) -> tuple[pd.DataF
         profiles = source.values.set_axis(study.cohorts[name].samples["cell_type"].astype(str), axis=1)
     else:
         source = study.references[name]
-        source = source.relabel(study.common_labels(source.cell_types, reader.cell_types))
+        names = study.common_labels(source.cell_types, reader.cell_types)
+        source = source.relabel({old: names[old] for old in source.cell_types})
         profiles = source.profiles
     lengths = source.gene_lengths
     if source.units not in PER_LENGTH:

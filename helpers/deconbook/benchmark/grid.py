@@ -18,7 +18,7 @@ from deconbook.core.reference import Reference
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
 from deconbook.methods.apply import deconvolve
-from deconbook.methods.registry import get_method
+from deconbook.methods.registry import MethodLike, get_method
 
 # Sutton et al. (2022) gave these methods all genes, from which dtangle chose its own markers.
 SUTTON_SETS = {"dtangle": "full", "deconrnaseq": "full"}
@@ -78,7 +78,7 @@ class Grid:
 def run_grid(
     bulk: Bulk,
     references: Reference | Mapping[str, Reference],
-    methods: Sequence[str],
+    methods: Sequence[MethodLike],
     gene_sets: Sequence[str] | Mapping[str, str] = (),
     **settings: Any,
 ) -> Grid:
@@ -86,6 +86,8 @@ def run_grid(
 
     Parameters
     ----------
+    methods
+        Names, Python files or records. The grid knows each by its name.
     references
         One reference, or several by name.
     gene_sets
@@ -95,13 +97,15 @@ def run_grid(
     """
     references = {references.name: references} if isinstance(references, Reference) else references
     matched = {name: match_inputs(bulk, reference) for name, reference in references.items()}
-    by_method, for_all = (gene_sets, ()) if isinstance(gene_sets, Mapping) else ({}, gene_sets)
+    records = {record.name: record for record in map(get_method, methods)}
+    by_method = gene_sets if isinstance(gene_sets, Mapping) else {}
+    for_all = () if isinstance(gene_sets, Mapping) else gene_sets
     runs = [
-        Run(method, gene_set or by_method.get(method) or get_method(method).markers, name)
-        for name, gene_set, method in product(references, for_all or [""], methods)
+        Run(method, gene_set or by_method.get(method) or records[method].markers, name)
+        for name, gene_set, method in product(references, for_all or [""], records)
     ]
     chosen = {key: _markers(key[0], *matched[key[1]]) for key in dict.fromkeys(run[1:] for run in runs)}
-    tasks = [(run.method, chosen[run[1:]], *matched[run.reference]) for run in runs]
+    tasks = [(records[run.method], chosen[run[1:]], *matched[run.reference]) for run in runs]
     results = dict(zip(runs, parallel_map(partial(attempt, settings), tasks, progress="Deconvolving"), strict=True))
     estimates = {run: result for run, result in results.items() if isinstance(result, Estimate)}
     reasons = {run: result for run, result in results.items() if isinstance(result, str)}
@@ -125,7 +129,9 @@ def _markers(gene_set: str, bulk: Bulk, reference: Reference) -> pd.DataFrame | 
         return str(error)
 
 
-def attempt(settings: Mapping[str, Any], task: tuple[str, pd.DataFrame | str, Bulk, Reference]) -> Estimate | str:
+def attempt(
+    settings: Mapping[str, Any], task: tuple[MethodLike, pd.DataFrame | str, Bulk, Reference]
+) -> Estimate | str:
     """Deconvolve one task of method, markers, bulk and reference, or say why that cannot be done."""
     method, markers, bulk, reference = task
     if isinstance(markers, str):

@@ -1,116 +1,149 @@
-"""Score every registered method on every case, and sum the scores up fairly."""
+"""Score methods on cases, and rank them on equal terms."""
 
+import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from deconbook.benchmark.cases import Case
-from deconbook.benchmark.grid import run_grid
-from deconbook.benchmark.scoring import BASELINE, accuracy_table
+from deconbook.benchmark.scoring import TRUE_MEAN, accuracy_table
+from deconbook.benchmark.truth import Truth
+from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
+from deconbook.methods.apply import deconvolve
+from deconbook.methods.record import Method
 from deconbook.methods.registry import all_methods
 
-EQUAL, CONSTANT = "equal shares", "true mean"
-BASELINES = (EQUAL, CONSTANT)
+log = logging.getLogger("deconbook")
+
+EQUAL = "equal shares"
+BASELINES = (EQUAL, TRUE_MEAN)
+DATA_TITLES = {"real": "Real bulk", "simulated": "Simulated bulk"}
+_INTERVALS = ["rmse_lower", "rmse_upper", "within_lower", "within_upper"]
+_MEASURES = ["rmse", "within", *_INTERVALS, "pearson", "coverage", "width"]
 
 
-def contestants() -> tuple[list[str], list[str]]:
-    """Name the methods that give shares of the reference's types, and those that do not and so cannot be ranked."""
-    records = all_methods()
-    ranked = [name for name, record in records.items() if record.share_of and record.names_types]
-    return ranked, [name for name in records if name not in ranked]
+@dataclass(eq=False)
+class Attempts:
+    """What each method gave on one case.
 
-
-def score_case(case: Case, estimates: Mapping[tuple[str, str], Estimate | pd.DataFrame]) -> pd.DataFrame:
-    """Give the ``rmse`` and ``within`` correlation of estimates keyed by method and markers, and of two baselines."""
-    equal = case.truth * 0 + 1 / case.truth.shape[1]
-    table = accuracy_table({**estimates, (EQUAL, ""): equal}, case.truth, names=("method", "markers"), draws=0)
-    table = table[["rmse", "within"]].rename(index={BASELINE: CONSTANT}).reset_index()
-    return table.assign(case=case.name, use=case.use)
-
-
-def run_leaderboard(
-    cases: Sequence[Case], methods: Sequence[str], gene_sets: Sequence[str], *, too_slow: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Run each method with its default markers and with each of ``gene_sets``, wherever it can run.
-
-    The methods of ``too_slow`` are spared the set ``full``. There is one row per case, method and marker set.
+    Attributes
+    ----------
+    estimates
+        Shares of RNA, or another program's table, by method.
+    skipped, failed
+        Why each other method could not be applied, or what went wrong in it.
     """
-    records, tables = all_methods(), []
-    for case in cases:
-        estimates: dict[tuple[str, str], Estimate] = {}
-        for method in methods:
-            others = [name for name in gene_sets if name != "full" or method not in too_slow]
-            sets = dict.fromkeys([records[method].markers, *others])
-            estimates |= run_grid(case.bulk, case.reference, [method], list(sets)).by("method", "gene_set")
-        tables.append(score_case(case, estimates))
-    return pd.concat(tables, ignore_index=True)
+
+    estimates: dict[str, Estimate | pd.DataFrame] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
 
 
-def standings(scores: pd.DataFrame, *, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
-    """Rank the pairs of method and markers that ran on every case of ``scores``.
+def can_be_ranked(record: Method) -> bool:
+    """Say whether a method gives shares of the reference's own cell types."""
+    return bool(record.share_of) and record.names_types
 
-    Returns
-    -------
-    The geometric mean of ``rmse`` and the mean of ``within``, each with a 95% interval from resampling cases, and
-    ``worst``: the largest ratio, in any case, to the lowest error that another method reached there.
-    """
-    rmse, within = (
-        scores.pivot(index=["method", "markers"], columns="case", values=name) for name in ("rmse", "within")
+
+def contestants() -> list[str]:
+    """Name the built-in and installed methods that can be ranked."""
+    return [name for name, record in all_methods().items() if can_be_ranked(record)]
+
+
+def attempt_case(case: Case, records: Sequence[Method], *, markers: str | None = None, seed: int = 0) -> Attempts:
+    """Apply each method to a case. They run one after another, since an outside method may not be safe in threads."""
+    attempts = Attempts()
+    for record in records:
+        try:
+            estimate = deconvolve(case.bulk, case.reference, method=record, markers=markers, seed=seed)
+        except NotApplicableError as error:
+            attempts.skipped[record.name] = str(error)
+        except InputError as error:
+            attempts.failed[record.name] = str(error)
+        except Exception as error:
+            log.debug("%s failed on %s", record.name, case.name, exc_info=True)
+            attempts.failed[record.name] = f"{type(error).__name__}: {error}"
+        else:
+            attempts.estimates[record.name] = estimate
+    return attempts
+
+
+def score_case(case: Case, estimates: Mapping[str, Estimate | pd.DataFrame], *, seed: int = 0) -> pd.DataFrame:
+    """Score estimates, and the two `BASELINES`, on one case. `deconbook.benchmark` describes the columns."""
+    equal = pd.DataFrame(1 / len(case.reference.cell_types), case.truth.index, case.truth.columns)
+    table = accuracy_table({**estimates, EQUAL: equal}, Truth(case.truth, donors=case.donors), seed=seed)
+    intervals = pd.DataFrame({name: _interval_scores(estimate, case.truth) for name, estimate in estimates.items()})
+    table = table.join(intervals.T).reindex(columns=_MEASURES).reset_index()
+    table.insert(0, "case", case.name)
+    return table.assign(
+        data="simulated" if case.simulated else "real",
+        truth_of=case.truth_of,
+        samples=case.truth.notna().any(axis=1).sum(),
     )
-    complete = rmse.dropna()
-    cases = rmse.shape[1]
-    weights = np.random.default_rng(seed).multinomial(cases, np.full(cases, 1 / cases), draws).T / cases
-    table = pd.DataFrame(index=complete.index)
-    sides = {"rmse": np.log(complete.clip(lower=1e-9)), "within": within.loc[complete.index].fillna(0)}
-    for name, values in sides.items():
-        means = np.column_stack([values.mean(axis=1), *np.quantile(values @ weights, [0.025, 0.975], axis=1)])
-        table[[name, f"{name}_lower", f"{name}_upper"]] = np.exp(means) if name == "rmse" else means
-    rivals = rmse.drop(list(BASELINES), level="method").groupby("method").min()
-    table["worst"] = [(row / rivals.drop(key[0], errors="ignore").min()).max() for key, row in complete.iterrows()]
-    return table.sort_values("rmse", kind="stable")
 
 
-def errors_by_markers(scores: pd.DataFrame) -> pd.DataFrame:
-    """Give methods × marker sets of geometric-mean RMSE, each method on the cases where all of its sets ran."""
-    rows = {
-        method: np.exp(np.log(own.pivot(index="case", columns="markers", values="rmse").dropna()).mean())
-        for method, own in scores[~scores["method"].isin(BASELINES)].groupby("method", sort=False)
-    }
-    return pd.DataFrame(rows).T.rename_axis("method")
+def _interval_scores(estimate: Estimate | pd.DataFrame, truth: pd.DataFrame) -> dict[str, float]:
+    if not isinstance(estimate, Estimate) or estimate.lower is None or estimate.upper is None:
+        return {"coverage": np.nan, "width": np.nan}
+    known = truth.notna().to_numpy()
+    lower = estimate.lower.reindex_like(truth).to_numpy()[known]
+    upper = estimate.upper.reindex_like(truth).to_numpy()[known]
+    values = truth.to_numpy()[known]
+    return {"coverage": np.mean((lower <= values) & (values <= upper)), "width": np.mean(upper - lower)}
 
 
-def with_best_markers(scores: pd.DataFrame) -> pd.DataFrame:
-    """Keep the baselines, and each method with the set that has its lowest error in `errors_by_markers`."""
-    best = scores["method"].map(errors_by_markers(scores).idxmin(axis=1))
-    return scores[scores["markers"] == best.fillna("")]
-
-
-def standings_by_group(scores: pd.DataFrame, *, seed: int = 0) -> dict[str, pd.DataFrame]:
-    """Give `standings` by method for each use of the cases, and for those on which the most methods ran.
-
-    Those are the cases whose reference has single cells. The group is left out if it is every case.
-    """
-    groups = dict(iter(scores.groupby("use", sort=False)))
-    methods = scores.groupby("case")["method"].transform("nunique")
-    if methods.nunique() > 1:
-        groups["with single cells"] = scores[methods == methods.max()]
-    return {
-        f"{name} ({group['case'].nunique()})": standings(group, seed=seed).droplevel("markers")
-        for name, group in groups.items()
-    }
-
-
-def errors_by_case(scores: pd.DataFrame) -> pd.DataFrame:
-    """Give cases × methods of RMSE, from scores that hold one marker set for each method."""
-    table = scores.pivot(index="case", columns="method", values="rmse")
+def by_case(scores: pd.DataFrame, measure: str = "rmse") -> pd.DataFrame:
+    """Give one measure as cases × methods, in the order of ``scores``."""
+    table = scores.pivot(index="case", columns="method", values=measure)
     return table.reindex(index=scores["case"].unique(), columns=scores["method"].unique())
 
 
-def podium(errors: pd.Series, prefix: str = "") -> dict[str, str]:
-    """Give the titles and errors of the best two methods, as text for prose. A lone method is its own runner-up."""
-    records, first = all_methods(), errors.sort_values(kind="stable").head(2)
-    places = {f"{prefix}winner": first.index[0], f"{prefix}second": first.index[-1]}
-    titles = {place: records[name].title for place, name in places.items()}
-    return titles | {f"{place}_rmse": f"{errors[name]:.3f}" for place, name in places.items()}
+def standings(scores: pd.DataFrame, *, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
+    """Rank the methods that ran on every case of ``scores``, which must be all real or all simulated.
+
+    Returns
+    -------
+    One row per method, best first: the geometric mean of ``rmse``, the mean of ``within``, and ``ratio``, the error
+    over that of the best method. ``<measure>_lower`` and ``<measure>_upper`` are 95% intervals from resampling
+    cases, paired for the ratio. A single case has its own intervals, from resampling donors, and none for the ratio.
+    """
+    if scores["data"].nunique() > 1:
+        raise InputError("Real and simulated cases are ranked apart. Choose one kind of 'data', or call rankings.")
+    log_errors = np.log(by_case(scores).dropna(axis=1).clip(lower=1e-9))
+    leader = log_errors.drop(columns=list(BASELINES), errors="ignore").mean().sort_values(kind="stable").index[:1]
+    measures = {
+        "rmse": log_errors,
+        "within": by_case(scores, "within")[log_errors.columns],
+        "ratio": log_errors.sub(log_errors[leader].mean(axis=1), axis=0),
+    }
+    drawn = np.random.default_rng(seed).integers(len(log_errors), size=(draws, len(log_errors)))
+    table = pd.DataFrame(index=log_errors.columns.rename("method"))
+    for name, values in measures.items():
+        means = values.iloc[drawn.ravel()].groupby(np.arange(draws).repeat(len(values))).mean()
+        summary = np.column_stack([values.mean(), means.quantile(0.025), means.quantile(0.975)])
+        table[[name, f"{name}_lower", f"{name}_upper"]] = summary if name == "within" else np.exp(summary)
+    if len(log_errors) == 1:
+        table[_INTERVALS] = scores.set_index("method")[_INTERVALS]
+        table[["ratio_lower", "ratio_upper"]] = np.nan
+    return table.sort_values("rmse", kind="stable")
+
+
+def rankings(scores: pd.DataFrame, *, seed: int = 0) -> dict[str, pd.DataFrame]:
+    """Give `standings` by title: real bulk, then simulated.
+
+    A method that ran on only some cases is ranked in a further table, in which every row is scored on just those.
+    """
+    tables = {}
+    for data, title in DATA_TITLES.items():
+        own = scores[scores["data"] == data]
+        entrants = own[~own["method"].isin(BASELINES)].groupby("method", sort=False)["case"].agg(frozenset)
+        total = own["case"].nunique()
+        for cases in sorted(entrants.unique(), key=len, reverse=True):
+            heading = f"{title}, {total} case{'s' * (total > 1)}"
+            if len(cases) < total:
+                first = next(name for name, ran in entrants.items() if ran == cases)
+                heading = f"{title}, the {len(cases)} of {total} cases on which {first} ran"
+            tables[heading] = standings(own[own["case"].isin(cases)], seed=seed)
+    return tables

@@ -1,4 +1,4 @@
-"""Accuracy tables, each with the no-data baseline and with intervals from resampling donors."""
+"""Accuracy tables, each with a constant as its baseline and with intervals from resampling donors."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,6 +12,8 @@ from deconbook.core.estimate import Estimate
 from deconbook.stats.agreement import MEASURES, agreement
 
 BASELINE = "no data"
+TRUE_MEAN = "true mean"
+CONSTANTS = (BASELINE, TRUE_MEAN)
 TITLES = {
     "pearson": "Pooled r",
     "spearman": "Pooled Spearman",
@@ -19,6 +21,7 @@ TITLES = {
     "relative_rmse": "Relative RMSE",
     "nmae": "nmae",
     "within": "r within types",
+    "ratio": "Ratio to best",
 }
 KEY_MEASURES = ("pearson", "rmse", "within")
 ENDS = ("", "_lower", "_upper")
@@ -46,14 +49,16 @@ def accuracy_table(
     names
         What the keys of ``estimates`` are. With several names, each key is a tuple.
     versus
-        The key of one estimate, or `BASELINE`: every score becomes the difference from that one, in the same draws.
+        The key of one estimate, or `BASELINE` for the last row: every score becomes the difference from that one,
+        in the same draws.
     draws
         How many times donors are drawn with replacement. With 0, or with one donor, the intervals are missing.
 
     Returns
     -------
-    One row per estimate, and last the row `BASELINE`. Each measure of `stats.agreement.agreement` is a column, with its
-    95% percentile interval in ``<measure>_lower`` and ``<measure>_upper``. Enrichment scores get only ``within``.
+    One row per estimate, and last a constant: `BASELINE` if the truth has a ``baseline``, and otherwise `TRUE_MEAN`.
+    Each measure of `stats.agreement.agreement` is a column, with its 95% percentile interval in ``<measure>_lower``
+    and ``<measure>_upper``. Enrichment scores get only ``within``.
     """
     truth = truth if isinstance(truth, Truth) else Truth(truth)
     truth = truth.on_samples(truth.proportions.dropna(how="all").index)
@@ -68,9 +73,10 @@ def accuracy_table(
         bounds[:, defined] = np.nanquantile(scores[:, :, 1:][defined], [0.025, 0.975], axis=1)
     columns = [measure + end for measure in MEASURES for end in ENDS]
     values = np.stack([scores[:, :, 0], *bounds], axis=2).reshape(len(rows), -1)
+    constant = TRUE_MEAN if truth.baseline is None else BASELINE
     if len(names) == 1:
-        return pd.DataFrame(values, pd.Index(rows, name=names[0]), columns)
-    keys = [*estimates, (BASELINE, *[""] * (len(names) - 1))]
+        return pd.DataFrame(values, pd.Index([*estimates, constant], name=names[0]), columns)
+    keys = [*estimates, (constant, *[""] * (len(names) - 1))]
     return pd.DataFrame(values, pd.MultiIndex.from_tuples(keys, names=names), columns)
 
 
@@ -93,8 +99,8 @@ def accuracy_by_group(estimates: Estimates, truth: Truth, groups: pd.Series, **o
 
 
 def without_baseline(table: pd.DataFrame) -> pd.DataFrame:
-    """Drop the row `BASELINE` from an accuracy table."""
-    return table[table.index.get_level_values(0) != BASELINE]
+    """Drop the constant's row from an accuracy table."""
+    return table[~table.index.get_level_values(0).isin(CONSTANTS)]
 
 
 def best(table: pd.DataFrame, measure: str) -> Any:

@@ -16,9 +16,11 @@ from deconbook.core.reference import Reference
 from deconbook.io.bulk import read_bulk
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import MarkersLike, ReferenceLike, choose_markers
+from deconbook.methods.missing_types import flag_missing
 from deconbook.methods.record import Method, Problem
 from deconbook.methods.registry import MethodLike, get_method
 from deconbook.studies.builtin import read_reference
+from deconbook.studies.imaging import ROUGH_SIZES
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -58,7 +60,8 @@ def deconvolve(
     fractions
         ``rna`` for share of the sample's RNA, ``cells`` for share of its cells, ``native`` for the method's own.
     cell_sizes
-        RNA per cell of each type, on any common scale. ``cells`` needs it unless the reference holds UMI counts.
+        RNA per cell of each type, on any common scale. ``cells`` needs it unless the reference holds UMI counts
+        or is built in with measured sizes.
     cell_type, donor
         The atlas's columns of cell types and donors, if they are not clear.
     seed
@@ -94,6 +97,8 @@ def deconvolve(
     else:
         chosen = choose_markers(record.markers if markers is None else markers, reference, bulk.genes)
     estimate = _solve(record, Problem(bulk, reference, chosen, seed, given_sizes), options)
+    if reference is not None and record.needs != "nothing":
+        estimate = flag_missing(estimate, bulk, reference)
     if read_here:
         reference_notes = () if reference is None else reference.notes
         estimate = replace(estimate, notes=(*bulk.notes, *reference_notes, *estimate.notes))
@@ -103,6 +108,8 @@ def deconvolve(
         return estimate.as_rna()
     if not estimate.values.columns.isin(sizes.index).all():
         raise NotApplicableError(f"{record.title} finds components of its own, whose cell sizes are unknown.")
+    if given_sizes is None and reference is not None and reference.units != "umi":
+        estimate = replace(estimate, notes=(*estimate.notes, ROUGH_SIZES))
     return estimate.as_cells(sizes)
 
 
@@ -131,10 +138,11 @@ def sizes_for(fractions: str, reference: Reference | None, cell_sizes: pd.Series
         return _checked_sizes(cell_sizes, reference)
     if reference is None or reference.rna_per_cell is None:
         raise InputError(
-            "Shares of cells need each type's RNA content, which only a reference of UMI counts measures. "
+            "Shares of cells need each type's RNA content. Only a reference of UMI counts measures it, "
+            "and no measured sizes are built in for these cell types. "
             "Give --cell-sizes (cell_sizes= in Python), or ask for shares of RNA."
         )
-    return reference.rna_per_cell
+    return _checked_sizes(reference.rna_per_cell, reference)
 
 
 def _checked_sizes(sizes: pd.Series, reference: Reference | None) -> pd.Series:
