@@ -5,10 +5,18 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import deconbook as db
 from deconbook.benchmark.mixtures import mix_profiles, random_shares
 from deconbook.core.errors import InputError
-from deconbook.stats.cell_type_expression import cell_type_expression, interaction_test
-from deconbook.stats.differential import composition_terms, differential_expression, linear_model
+from deconbook.io.matching import translate_genes
+from deconbook.stats.cell_type_expression import cell_type_expression, interaction_test, sample_expression
+from deconbook.stats.differential import (
+    compare_genes,
+    composition_terms,
+    differential_expression,
+    explained_by_composition,
+    linear_model,
+)
 
 CONTRAST = ("group", "case", "control")
 TYPES = ["a", "b", "c"]
@@ -132,3 +140,68 @@ def test_a_change_is_found_in_its_own_type_despite_a_gap(profiles):
     true_change = (changed * 1e6 / changed.sum() - profiles).loc[genes, "b"]
     assert np.median(result["difference"].unstack().loc[genes, "b"] / true_change) == pytest.approx(1, abs=0.1)
     assert 0.015 < (result["p"].drop(genes, level="gene") < 0.05).mean() < 0.07
+
+
+def repeated(profiles, *, size):
+    """Three libraries of each donor, who differ from each other but not by group."""
+    bulk, samples, rna = cohort(profiles, case_means=(1, 1, 1), size=size, concentration=5)
+    names = [f"{name}_{library}" for library in range(3) for name in samples.index]
+    values, samples, rna = (pd.concat([table] * 3).set_axis(names) for table in (bulk.values.T, samples, rna))
+    values = values.T * np.random.default_rng(0).lognormal(0, 0.05, values.T.shape)
+    return replace(bulk, values=values), samples.assign(subject=[name[:-2] for name in names]), rna
+
+
+@pytest.mark.parametrize("units", ["counts", "tpm"])
+def test_genes_with_repeated_subjects_match_the_single_tests(profiles, units):
+    bulk, samples, rna = repeated(profiles, size=10)
+    bulk = replace(bulk, units=units)
+    table = compare_genes(bulk, samples, "group", rna).set_index("gene")
+    assert 0.025 < (table["p"] < 0.05).mean() < 0.08
+    for suffix, composition in [("", rna), ("_unadjusted", None)]:
+        single = differential_expression(bulk, samples, CONTRAST, composition=composition)
+        np.testing.assert_allclose(table.loc[single.index, "p" + suffix], single["p"])
+
+
+def test_composition_explains_its_own_genes_and_not_a_true_change_in_a_third_group(profiles):
+    bulk, samples, rna = cohort(profiles)
+    samples.loc[samples.index[:15], "group"] = "treated"
+    bulk.values.loc["g0", samples["group"] == "treated"] *= 2
+    table = compare_genes(bulk, samples, ("group", "control"), rna)
+    assert list(table)[:6] == ["gene", "group", "log_fold_change", "p", "fdr", "log_fold_change_unadjusted"]
+    treated = table[table["group"] == "treated"].iloc[0]
+    assert treated["gene"] == "g0" and treated["log_fold_change"] == pytest.approx(1, abs=0.2)
+    explained = explained_by_composition(table)
+    assert explained[(table["group"] == "case") & (table["fdr_unadjusted"] < 0.001)].mean() > 0.9
+    assert not explained[treated.name]
+
+
+def test_the_interaction_test_does_not_count_a_donor_twice(profiles):
+    bulk, samples, rna = repeated(profiles, size=15)
+    assert (interaction_test(bulk, samples, CONTRAST, rna, donor=None)["p"] < 0.05).mean() > 0.15
+    assert 0.015 < (interaction_test(bulk, samples, CONTRAST, rna)["p"] < 0.05).mean() < 0.07
+
+
+def test_the_reference_separates_types_that_the_cohort_cannot(profiles):
+    bulk, _, rna = cohort(profiles, case_means=(1, 1, 1), size=5, concentration=1000)
+    platform = np.random.default_rng(0).lognormal(0, 0.5, (len(profiles), 1))
+    estimate = db.Estimate(rna, "rna", profiles=profiles * platform)
+    assert np.median(np.abs(cell_type_expression(bulk, estimate) / profiles - 1)) < 0.1
+    assert np.median(np.abs(cell_type_expression(bulk, rna) / profiles - 1)) > 0.3
+
+
+def test_samples_types_add_up_to_the_bulk_whichever_genes_are_chosen(profiles):
+    bulk, _, rna = cohort(profiles, concentration=5)
+    found = sample_expression(bulk, rna)
+    np.testing.assert_allclose(sum(found[name] * rna[name] for name in TYPES), bulk.cpm(), rtol=1e-6)
+    chosen = sample_expression(bulk, rna, genes=["g599", "g3"], cell_types="b")
+    np.testing.assert_allclose(chosen["b"], found["b"].loc[["g599", "g3"]])
+    with pytest.raises(InputError, match="Unknown gene 'G3'"):
+        sample_expression(bulk, rna, genes="G3")
+
+
+def test_real_markers_are_highest_in_their_own_type(beside_data):
+    beside_data("data")
+    bulk = db.load_study("public").bulk
+    found = cell_type_expression(bulk, db.deconvolve(bulk, "multibrain"))
+    markers = {"GFAP": "Astro", "AQP4": "Astro", "SNAP25": "Neuron", "MBP": "Oligo", "CX3CR1": "Micro", "CLDN5": "Endo"}
+    assert found.loc[translate_genes(pd.Index(markers), bulk.genes)].idxmax(axis=1).tolist() == list(markers.values())

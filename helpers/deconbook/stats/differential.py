@@ -2,29 +2,32 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from deconbook.core.bulk import Bulk
-from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
+from deconbook.core.errors import NotApplicableError, unknown
 from deconbook.core.estimate import Estimate
-from deconbook.stats.design import compared_samples, design_matrix
+from deconbook.io.samples import Table
+from deconbook.stats.design import Contrast, Design, read_design
+from deconbook.stats.groups import composition_table
 from deconbook.stats.normalisation import tmm_factors
 from deconbook.stats.testing import benjamini_hochberg
 
 FORMS = ("linear", "quadratic", "spline")
 MODELS = ("linear", "pydeseq2")
-Contrast = tuple[str, str, str]
+_REPORTED = ["log_fold_change", "p", "fdr"]
 
 
 def differential_expression(
     bulk: Bulk,
-    samples: pd.DataFrame,
+    samples: Table,
     contrast: Contrast,
     *,
     composition: Estimate | pd.DataFrame | None = None,
-    covariates: Sequence[str] = (),
+    covariates: Sequence[str] | str = (),
     form: str = "linear",
     model: str = "linear",
     donor: str | None = "donor",
@@ -39,21 +42,17 @@ def differential_expression(
 
     Parameters
     ----------
-    samples
-        One row per sample. Samples in neither group are left out.
-    contrast
-        A column of ``samples``, the group of interest, and the baseline group.
+    samples, contrast, covariates
+        As for `read_design`.
     composition
         An estimate, or samples × the cell types to adjust for.
-    covariates
-        Further columns of ``samples``: numbers, or else categories.
     form
         Of each $f$: ``linear``, ``quadratic`` or ``spline``. See `composition_terms`.
     model
         ``linear`` is least squares on `log_expression`. ``pydeseq2`` is a negative binomial model with a Wald test.
     donor
-        If ``samples`` has this column and a donor repeats, the linear model becomes `dream`, with an intercept per
-        donor, and PyDESeq2 is refused. None takes all samples as independent.
+        As for `read_design`. If a donor repeats, the linear model gains a random intercept per donor, which on counts
+        is `dream`, and PyDESeq2 is refused.
 
     Returns
     -------
@@ -61,64 +60,85 @@ def differential_expression(
     """
     if model not in MODELS:
         raise unknown("model", model, MODELS)
-    bulk, samples = compared_bulk(bulk, samples, contrast, covariates)
-    tested = samples[contrast[0]] == contrast[1]
-    genes, terms = testable_genes(bulk, tested), samples[list(covariates)]
-    counts = bulk.values.loc[genes]
+    design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor)
+    group = design.only_group()
+    bulk = bulk.on_samples(design.samples)
+    genes = testable_genes(bulk, design.labels)
     if composition is not None:
-        terms = terms.join(composition_terms(aligned_composition(composition, samples.index), form))
-    repeated = donor not in covariates and has_repeats(samples, donor)
-    if bulk.units != "counts" and (repeated or model == "pydeseq2"):
-        subject = "A model for repeated donors" if repeated else "PyDESeq2"
-        raise NotApplicableError(f"{subject} needs counts, and {bulk.name} is in {bulk.units} units.")
-    if not repeated:
-        design = design_matrix(tested, terms)
-        return linear_model(log_expression(bulk, genes), design) if model == "linear" else _pydeseq2(counts, design)
-    if model == "pydeseq2":
+        design = _with_composition(design, composition, form)
+    if model == "linear":
+        return _linear_tables(bulk, genes, design)[group][["log_fold_change", "t", "p", "fdr"]]
+    if bulk.units != "counts":
+        raise NotApplicableError(f"PyDESeq2 needs counts, and {bulk.name} is in {bulk.units} units.")
+    if design.donors is not None:
         raise NotApplicableError("Some donors gave several samples, which PyDESeq2 cannot model. Use the linear model.")
-    from deconbook.stats.dream import dream
-
-    table = terms.join(samples[[contrast[0], donor]])
-    result = dream(counts, table, contrast, covariates=list(terms), donor=str(donor))
-    return result.table[["log_fold_change", "t", "p", "fdr"]]
+    return _pydeseq2(bulk.values.loc[genes], design.matrix())
 
 
-def compared_bulk(
-    bulk: Bulk, samples: pd.DataFrame, contrast: Contrast, covariates: Sequence[str]
-) -> tuple[Bulk, pd.DataFrame]:
-    """Cut the bulk and the sample table to the samples of the two groups."""
-    if contrast[1] == contrast[2]:
-        raise InputError(f"The contrast compares '{contrast[1]}' with itself.")
-    samples = compared_samples(samples, contrast, list(covariates))
-    if samples.index.has_duplicates:
-        raise InputError(f"The sample table has several rows for {listing(samples.index[samples.index.duplicated()])}.")
-    if len(absent := samples.index.difference(bulk.samples)):
-        raise InputError(f"The sample table names {listing(absent)}, but {bulk.name} has {listing(bulk.samples)}.")
-    return bulk.on_samples(samples.index), samples
+def compare_genes(
+    bulk: Bulk,
+    samples: Table,
+    contrast: Contrast,
+    composition: Estimate | pd.DataFrame,
+    *,
+    covariates: Sequence[str] | str = (),
+    donor: str | None = "donor",
+    batch: str | None = None,
+) -> pd.DataFrame:
+    """Test each gene between two or more groups, with and without composition.
 
+    The model is the linear one of `differential_expression`, fitted to all groups at once. Give the bulk as it was
+    read, and any batch as ``batch``: a test on batch-corrected values would overstate its evidence.
 
-def has_repeats(samples: pd.DataFrame, donor: str | None) -> bool:
-    """Say whether a donor gave several samples. The column ``donor`` may be absent; one of another name may not."""
-    if donor is None or (donor == "donor" and donor not in samples):
-        return False
-    if donor not in samples:
-        raise unknown("sample column", donor, samples.columns.astype(str))
-    return bool(samples[donor].dropna().duplicated().any())
-
-
-def aligned_composition(composition: Estimate | pd.DataFrame, samples: pd.Index) -> pd.DataFrame:
-    """Give the composition of these samples, in their order."""
-    table = pd.DataFrame(composition.values if isinstance(composition, Estimate) else composition).reindex(samples)
-    if len(text := table.columns.difference(table.select_dtypes("number").columns)):
-        raise InputError(f"The composition needs one column of numbers per cell type, but {listing(text)} holds text.")
-    if len(absent := samples[~np.isfinite(table).all(axis=1)]):
-        raise InputError(f"The composition has no values for the sample {listing(absent)}.")
+    Returns
+    -------
+    One row per ``gene`` and ``group``, the most significant first within a group. ``log_fold_change``, ``p`` and
+    ``fdr`` are adjusted for composition, and come again without that as ``…_unadjusted``. The FDR is within a group.
+    """
+    design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor, batch=batch)
+    bulk = bulk.on_samples(design.samples)
+    genes = testable_genes(bulk, design.labels)
+    adjusted = _linear_tables(bulk, genes, _with_composition(design, composition, "linear"))
+    plain = _linear_tables(bulk, genes, design)
+    tables = {
+        group: table[_REPORTED].join(plain[group][_REPORTED], rsuffix="_unadjusted").sort_values("p", kind="stable")
+        for group, table in adjusted.items()
+    }
+    table = pd.concat(tables, names=["group", "gene"]).swaplevel().reset_index()
+    table.attrs = {"notes": design.notes}
     return table
 
 
-def testable_genes(bulk: Bulk, tested: pd.Series) -> pd.Index:
-    """Give the genes above 1 CPM in at least as many samples as the smaller group has."""
-    enough = (bulk.cpm().to_numpy() > 1).sum(axis=1) >= min(tested.sum(), (~tested).sum())
+def explained_by_composition(genes: pd.DataFrame, fdr: float = 0.05) -> pd.Series:
+    """Mark the rows of `compare_genes` that differ without adjustment, and lose that and half their change with it.
+
+    A gene that loses only its significance is not marked, since adjusting also costs power.
+    """
+    kept = genes["log_fold_change"] / genes["log_fold_change_unadjusted"]
+    return ((genes["fdr_unadjusted"] < fdr) & (genes["fdr"] >= fdr) & (kept < 0.5)).rename("explained")
+
+
+def _with_composition(design: Design, composition: Estimate | pd.DataFrame, form: str) -> Design:
+    terms = composition_terms(composition_table(composition, design.samples), form)
+    return replace(design, covariates=design.covariates.join(terms))
+
+
+def _linear_tables(bulk: Bulk, genes: pd.Index, design: Design) -> dict[str, pd.DataFrame]:
+    if design.donors is None:
+        values = log_expression(bulk, genes)
+        matrix = design.matrix()
+        return {group: linear_model(values, matrix, column) for column, group in enumerate(design.groups, 1)}
+    from deconbook.stats.dream import dream_tables, mixed_tables
+
+    if bulk.units == "counts":
+        return dream_tables(bulk.values.loc[genes], design)
+    values = log_expression(bulk, genes)
+    return mixed_tables(values, np.ones(values.shape), design)
+
+
+def testable_genes(bulk: Bulk, groups: pd.Series) -> pd.Index:
+    """Give the genes above 1 CPM in at least as many samples as the smallest group has."""
+    enough = (bulk.cpm().to_numpy() > 1).sum(axis=1) >= groups.value_counts().min()
     if not enough.any():
         raise NotApplicableError(f"No gene of {bulk.name} is expressed in enough samples to test.")
     return bulk.genes[enough]
@@ -157,16 +177,17 @@ def log_expression(bulk: Bulk, genes: pd.Index) -> pd.DataFrame:
     return np.log2(bulk.cpm(genes) / tmm_factors(bulk.values.loc[genes].to_numpy()) + 0.5)
 
 
-def linear_model(values: pd.DataFrame, design: np.ndarray) -> pd.DataFrame:
-    """Fit each row of genes × samples by least squares, and t-test the design's second column."""
+def linear_model(values: pd.DataFrame, design: np.ndarray, column: int = 1) -> pd.DataFrame:
+    """Fit each row of genes × samples by least squares, and t-test one column of the design."""
     from scipy.special import stdtr
 
-    inverse, df = np.linalg.pinv(design), len(design) - design.shape[1]
+    inverse = np.linalg.pinv(design)
+    df = len(design) - design.shape[1]
     coefficients = values.to_numpy() @ inverse.T
     variance = ((values.to_numpy() - coefficients @ design.T) ** 2).sum(axis=1) / df
-    t = coefficients[:, 1] / np.sqrt(np.maximum(variance, 1e-16) * (inverse[1] @ inverse[1]))
+    t = coefficients[:, column] / np.sqrt(np.maximum(variance, 1e-16) * (inverse[column] @ inverse[column]))
     p = 2 * stdtr(df, -np.abs(t))
-    columns = {"log_fold_change": coefficients[:, 1], "t": t, "p": p, "fdr": benjamini_hochberg(p)}
+    columns = {"log_fold_change": coefficients[:, column], "t": t, "p": p, "fdr": benjamini_hochberg(p)}
     return pd.DataFrame(columns, values.index)
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.errors import InputError, NotApplicableError, listing
-from deconbook.stats.design import compared_samples, design_matrix, joint_rank
+from deconbook.io.samples import Table
+from deconbook.io.text import as_text
+from deconbook.stats.design import Contrast, Design, between_df, read_design
 from deconbook.stats.empirical_bayes import moderate_variances
-from deconbook.stats.mixed_model import MixedModel
+from deconbook.stats.mixed_model import MixedFit, fit_in_blocks
 from deconbook.stats.normalisation import tmm_factors
 from deconbook.stats.testing import benjamini_hochberg
 from deconbook.stats.voom import voom
@@ -38,27 +40,8 @@ class DreamResult:
     notes: tuple[str, ...]
 
 
-def _donor_codes(donors: pd.Series, design: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Number the donors, or give all samples one number where no donor variance can be, or need be, estimated."""
-    codes, names = pd.factorize(donors)
-    members, together = np.eye(len(names))[codes], np.zeros(len(codes), int)
-    if len(names) == len(codes):
-        return together, ["No donor has two samples, so the model has no donor effect."]
-    if joint_rank(np.delete(design, 1, axis=1), members) == design.shape[1] - 1:
-        return together, ["The fixed effects account for the donors, so the model has no random effect."]
-    if joint_rank(design, members) in (design.shape[1], len(codes)):
-        raise NotApplicableError(
-            f"{len(codes)} samples from {len(names)} donors cannot separate the groups, the donors and the noise."
-        )
-    if len(codes) <= _SMALL_DESIGN:
-        return codes, [
-            f"With {len(codes)} samples the original dream tests by Kenward and Roger's approximation. "
-            "This uses Satterthwaite's, so the p-values are not the original's."
-        ]
-    return codes, []
-
-
 def _checked_counts(counts: pd.DataFrame, samples: pd.Index) -> np.ndarray:
+    counts = counts.set_axis(as_text(counts.columns), axis=1)
     if not samples.isin(counts.columns).all():
         raise InputError(f"There are no counts for the sample {listing(samples.difference(counts.columns))}.")
     values = counts[samples].to_numpy(float)
@@ -73,10 +56,10 @@ def _checked_counts(counts: pd.DataFrame, samples: pd.Index) -> np.ndarray:
 
 def dream(
     counts: pd.DataFrame,
-    samples: pd.DataFrame,
-    contrast: tuple[str, str, str],
+    samples: Table,
+    contrast: Contrast,
     *,
-    covariates: Sequence[str] = (),
+    covariates: Sequence[str] | str = (),
     donor: str = "donor",
 ) -> DreamResult:
     r"""Compare two groups of samples gene by gene, with a random intercept per donor (Hoffman and Roussos 2021).
@@ -87,39 +70,61 @@ def dream(
 
     Two designs are treated otherwise than by the original, and the result's notes say so.
     With ten samples or fewer, the original uses Kenward and Roger's approximation in place of Satterthwaite's.
-    Where no donor is in both groups, nothing is moderated and the degrees of freedom are at most the donors':
-    such a test rests on the variance between donors, and the original's p-values for it are too small.
+    Where few donors or none are in both groups, nothing is moderated and the degrees of freedom are at most the
+    donors': such a test rests on the variance between donors, and the original's p-values for it are too small.
 
     Parameters
     ----------
     counts
         Genes × samples, raw, without the genes that are hardly expressed.
-    samples
-        One row per sample. Samples in neither group are left out.
-    contrast
-        A column of ``samples``, the group of interest, and the baseline group.
-    covariates
-        Further columns to adjust for: numbers, or else categories.
-    donor
-        The column that names each sample's donor.
+    samples, contrast, covariates, donor
+        As for `read_design`. The table chooses the columns of ``counts`` that are used.
     """
+    design = read_design(samples, contrast, covariates=covariates, donor=donor)
+    group = design.only_group()
+    notes = [note for note in design.notes if "no random effect" in note]
+    if design.donors is None and not notes:
+        notes.append("No donor has two samples, so the model has no donor effect.")
+    if design.donors is not None and len(design.samples) <= _SMALL_DESIGN:
+        notes.append(
+            f"With {len(design.samples)} samples the original dream tests by Kenward and Roger's approximation. "
+            "This uses Satterthwaite's, so the p-values are not the original's."
+        )
+    if design.between_donors(group):
+        notes.append("Few donors or none are in both groups, so unlike the original's these tests are not moderated.")
+    return DreamResult(dream_tables(counts, design)[group], design.samples, tuple(notes))
+
+
+def dream_tables(counts: pd.DataFrame, design: Design) -> dict[str, pd.DataFrame]:
+    """Give the table of `dream` for each group of a design, from one model of them all."""
+    reads = _checked_counts(counts, design.samples)
+    matrix = design.matrix()
+    values, weights = voom(reads, reads.sum(axis=0) * tmm_factors(reads), matrix, design.donor_codes(matrix))
+    return mixed_tables(pd.DataFrame(values, counts.index), weights / weights.mean(axis=1, keepdims=True), design)
+
+
+def mixed_tables(values: pd.DataFrame, weights: np.ndarray, design: Design) -> dict[str, pd.DataFrame]:
+    """Test each group of a design on log expression, given as genes × samples with its precision weights."""
     from scipy.special import stdtr
 
-    samples = compared_samples(samples, contrast, [*covariates, donor])
-    matrix = _checked_counts(counts, samples.index)
-    design = design_matrix(samples[contrast[0]] == contrast[1], samples[list(covariates)])
-    donors, notes = _donor_codes(samples[donor], design)
-    values, weights = voom(matrix, matrix.sum(axis=0) * tmm_factors(matrix), design, donors)
-    fit = MixedModel(values, weights / weights.mean(axis=1, keepdims=True), design, donors).fit(restricted=True)
-    effect, unscaled, df = fit.coefficient(1)
-    if donors.any() and samples.groupby(donors)[contrast[0]].nunique().max() == 1:
-        variance, prior_df = fit.variance, 0.0
-        df = np.minimum(df, joint_rank(design, pd.get_dummies(donors).to_numpy()) - design.shape[1])
-        notes.append("No donor is in both groups, so unlike the original's these tests are not moderated.")
-    else:
-        variance, prior_df = moderate_variances(fit.variance, fit.residual_df)
-    t = effect / np.sqrt(unscaled * variance)
-    p = 2 * stdtr(df + prior_df, -np.abs(t))
-    table = pd.DataFrame({"log_fold_change": effect, "mean_expression": values.mean(axis=1), "t": t}, counts.index)
-    table = table.assign(df=df + prior_df, p=p, fdr=benjamini_hochberg(p), theta=fit.theta)
-    return DreamResult(table, samples.index, tuple(notes))
+    def summary(fit: MixedFit) -> np.ndarray:
+        coefficients = [part for column in range(len(design.groups)) for part in fit.coefficient(column + 1)]
+        return np.array([fit.theta, fit.variance, fit.residual_df, *coefficients])
+
+    matrix = design.matrix()
+    donors = design.donor_codes(matrix)
+    fits = np.hstack([summary(fit) for fit in fit_in_blocks(values.to_numpy(), weights, matrix, donors)])
+    theta, own_variance, residual_df = fits[:3]
+    tables = {}
+    for group, (effect, unscaled, df) in zip(design.groups, fits[3:].reshape(-1, 3, len(values)), strict=True):
+        if design.between_donors(group):
+            variance = own_variance
+            df = np.minimum(df, between_df(matrix, donors))
+        else:
+            variance, prior_df = moderate_variances(own_variance, residual_df)
+            df = df + prior_df
+        t = effect / np.sqrt(unscaled * variance)
+        p = 2 * stdtr(df, -np.abs(t))
+        table = pd.DataFrame({"log_fold_change": effect, "mean_expression": values.mean(axis=1).to_numpy(), "t": t})
+        tables[group] = table.assign(df=df, p=p, fdr=benjamini_hochberg(p), theta=theta).set_axis(values.index)
+    return tables

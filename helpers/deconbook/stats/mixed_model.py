@@ -6,47 +6,112 @@ $U^T V^{-1} U = U^T \mathrm{diag}(w) U - \sum_j b_j b_j^T \theta^2 / (1 + \theta
 So once those sums are known, no step depends on the number of samples.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
+from scipy import sparse
 
+from deconbook.core.kernels import compiled
 from deconbook.stats.least_squares import weighted_grams
 
 _GRID = np.r_[0, np.geomspace(2.0**-6, 2.0**12, 37)]
 _GOLDEN = (5**0.5 - 1) / 2
 _TINY = 1e-30
+_GENES_AT_ONCE = 256
 
 
-@njit(cache=True, nogil=True)
-def _deviances(
-    grams: np.ndarray, sums: np.ndarray, sizes: np.ndarray, theta: np.ndarray, samples: int, restricted: bool
+@compiled
+def _deviance(
+    theta: float, gram: np.ndarray, products: np.ndarray, sizes: np.ndarray, samples: int, restricted: bool
+) -> float:
+    """Give one gene's -2 log likelihood at θ, up to a constant, with β and σ at their best.
+
+    ``products`` is terms × terms × donors: the lower triangle of each $b_j b_j^T$.
+    """
+    terms = len(gram)
+    factors = np.empty(len(sizes))
+    table = np.empty((terms, terms))
+    deviance = 0.0
+    determinant = 1.0
+    for donor in range(len(sizes)):
+        factors[donor] = theta * theta / (1 + theta * theta * sizes[donor])
+    for donor in range(len(sizes)):
+        # One logarithm serves many donors, which halves the cost of a fit.
+        determinant *= 1 + theta * theta * sizes[donor]
+        if determinant > 1e100:
+            deviance += np.log(determinant)
+            determinant = 1.0
+    for i in range(terms):
+        for k in range(i + 1):
+            total = 0.0
+            for donor in range(len(sizes)):
+                total += products[i, k, donor] * factors[donor]
+            table[i, k] = gram[i, k] - total
+    for pivot in range(terms - 1):
+        if restricted:
+            deviance += np.log(table[pivot, pivot])
+        for i in range(pivot + 1, terms):
+            ratio = table[i, pivot] / table[pivot, pivot]
+            for k in range(pivot + 1, i + 1):
+                table[i, k] -= ratio * table[k, pivot]
+    residual = max(table[terms - 1, terms - 1], _TINY)
+    return deviance + np.log(determinant) + (samples - (terms - 1) * restricted) * np.log(residual)
+
+
+@compiled
+def _lowest(data: tuple, start: int) -> float:
+    """Find the θ of least `_deviance`: downhill on the grid from ``start``, or from its lowest point if that is -1."""
+    best = start
+    if start < 0:
+        best = 2 * int(np.array([_deviance(theta, *data) for theta in _GRID[::2]]).argmin())
+    lowest = _deviance(_GRID[best], *data)
+    while True:
+        neighbours = (max(best - 1, 0), min(best + 1, len(_GRID) - 1))
+        left = _deviance(_GRID[neighbours[0]], *data)
+        right = _deviance(_GRID[neighbours[1]], *data)
+        if not min(left, right) < lowest:
+            break
+        best = neighbours[int(right < left)]
+        lowest = min(left, right)
+    at_zero = lowest if best == 0 else np.inf
+    low, high = _GRID[neighbours[0]], _GRID[neighbours[1]]
+    theta = low + _GOLDEN * (high - low)
+    lowest = _deviance(theta, *data)
+    for _ in range(12):
+        trial = high + _GOLDEN * (low - high)
+        value = _deviance(trial, *data)
+        if value < lowest:
+            high = theta
+            theta = trial
+            lowest = value
+        else:
+            low = high
+            high = trial
+    if at_zero <= lowest + 1e-10:
+        return 0.0
+    step = abs(high - low) / 8
+    left = _deviance(theta - step, *data)
+    right = _deviance(theta + step, *data)
+    curvature = left + right - 2 * lowest
+    return abs(theta + step * (left - right) / (2 * curvature)) if abs(left - right) < 16 * curvature else theta
+
+
+@compiled
+def _thetas(
+    grams: np.ndarray, sums: np.ndarray, sizes: np.ndarray, starts: np.ndarray, samples: int, restricted: bool
 ) -> np.ndarray:
-    """Give each gene's -2 log likelihood at its θ, up to a constant, with β and σ at their best."""
-    genes, donors, terms = sums.shape
-    deviances, table = np.zeros(genes), np.empty((terms, terms))
+    genes, terms, donors = sums.shape
+    thetas = np.empty(genes)
+    products = np.empty((terms, terms, donors))
     for gene in range(genes):
-        ratio = theta[gene] * theta[gene]
         for i in range(terms):
             for k in range(i + 1):
-                table[i, k] = grams[gene, i, k]
-        for donor in range(donors):
-            inflation = 1 + ratio * sizes[gene, donor]
-            deviances[gene] += np.log(inflation)
-            for i in range(terms):
-                scaled = sums[gene, donor, i] * ratio / inflation
-                for k in range(i + 1):
-                    table[i, k] -= scaled * sums[gene, donor, k]
-        for pivot in range(terms - 1):
-            if restricted:
-                deviances[gene] += np.log(table[pivot, pivot])
-            for i in range(pivot + 1, terms):
-                for k in range(pivot + 1, i + 1):
-                    table[i, k] -= table[i, pivot] * table[k, pivot] / table[pivot, pivot]
-        residual = max(table[terms - 1, terms - 1], _TINY)
-        deviances[gene] += (samples - (terms - 1) * restricted) * np.log(residual)
-    return deviances
+                for donor in range(donors):
+                    products[i, k, donor] = sums[gene, i, donor] * sums[gene, k, donor]
+        thetas[gene] = _lowest((grams[gene], products, sizes[gene], samples, restricted), starts[gene])
+    return thetas
 
 
 def _quadratic(left: np.ndarray, matrices: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -77,10 +142,14 @@ class MixedModel:
         residuals = values - self.offsets @ self.basis.T
         self.donors = donors
         self.samples, terms = design.shape
-        members = np.eye(donors.max() + 1)[donors]
+        members = sparse.csr_array((np.ones(len(donors)), (donors, np.arange(len(donors)))))
         weighted = weights * residuals
-        self.sizes = weights @ members
-        self.sums = np.stack([weights @ (members * x[:, None]) for x in self.basis.T] + [weighted @ members], axis=2)
+        by_sample = np.ascontiguousarray(weights.T)
+        self.sizes = np.ascontiguousarray((members @ by_sample).T)
+        self.sums = np.empty((len(values), terms + 1, members.shape[0]))
+        for term, column in enumerate(self.basis.T):
+            self.sums[:, term] = (members * column @ by_sample).T
+        self.sums[:, -1] = (members @ weighted.T).T
         self.grams = np.empty((len(values), terms + 1, terms + 1))
         self.grams[:, :-1, :-1] = weighted_grams(self.basis, weights)
         self.grams[:, -1, :-1] = self.grams[:, :-1, -1] = weighted @ self.basis
@@ -88,7 +157,7 @@ class MixedModel:
 
     def donor_products(self, factors: np.ndarray) -> np.ndarray:
         r"""Give $\sum_j f_j b_j b_j^T$ for factors of genes × donors."""
-        return (self.sums * factors[:, :, None]).transpose(0, 2, 1) @ self.sums
+        return (self.sums * factors[:, None, :]) @ self.sums.transpose(0, 2, 1)
 
     def fit(self, *, restricted: bool, start: np.ndarray | None = None) -> "MixedFit":
         """Find each gene's θ by maximum likelihood, or by restricted maximum likelihood.
@@ -98,34 +167,10 @@ class MixedModel:
         start
             Values of θ to walk downhill from. Without them the search takes the lowest of all minima.
         """
-        genes = np.arange(len(self.sums))
         if self.sizes.shape[1] == 1:
-            return MixedFit(self, np.zeros(len(genes)), restricted)
-
-        def deviance(theta: np.ndarray) -> np.ndarray:
-            return _deviances(self.grams, self.sums, self.sizes, theta, self.samples, restricted)
-
-        profile = np.stack([deviance(np.full(len(genes), theta)) for theta in _GRID])
-        best = profile.argmin(axis=0) if start is None else _downhill(profile, np.searchsorted(_GRID[:-1], start))
-        low, high = _GRID[np.maximum(best - 1, 0)], _GRID[np.minimum(best + 1, len(_GRID) - 1)]
-        theta = low + _GOLDEN * (high - low)
-        lowest = deviance(theta)
-        for _ in range(32):
-            trial = high + _GOLDEN * (low - high)
-            value = deviance(trial)
-            better = value < lowest
-            low, high = np.where(better, low, high), np.where(better, theta, trial)
-            theta, lowest = np.where(better, trial, theta), np.minimum(value, lowest)
-        return MixedFit(self, np.where((best == 0) & (profile[0] <= lowest + 1e-10), 0, theta), restricted)
-
-
-def _downhill(profile: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Move each gene along its column of grid × genes to the nearest minimum."""
-    genes = np.arange(profile.shape[1])
-    for _ in profile:
-        choices = np.clip(positions + np.array([[0], [-1], [1]]), 0, len(profile) - 1)
-        positions = choices[profile[choices, genes].argmin(axis=0), genes]
-    return positions
+            return MixedFit(self, np.zeros(len(self.sums)), restricted)
+        starts = np.full(len(self.sums), -1) if start is None else np.searchsorted(_GRID[:-1], start)
+        return MixedFit(self, _thetas(self.grams, self.sums, self.sizes, starts, self.samples, restricted), restricted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +213,7 @@ class MixedFit:
     @property
     def fitted(self) -> np.ndarray:
         """Genes × samples: the fixed effects plus each donor's predicted intercept."""
-        donor_residuals = np.einsum("gji,gi->gj", self.model.sums, self._solution[1])
+        donor_residuals = np.einsum("gij,gi->gj", self.model.sums, self._solution[1])
         intercepts = self.theta[:, None] ** 2 * self._shrink * donor_residuals
         return self._in_basis @ self.model.basis.T + intercepts[:, self.model.donors]
 
@@ -189,16 +234,21 @@ class MixedFit:
         contrast = np.linalg.inv(self.model.triangle)[column]
         direction = self._solution[0] @ contrast
         unscaled, sigma = direction @ contrast, np.sqrt(self.variance)
-        slope = -self.model.donor_products(self._shrink**2)
-        change = -2 * self.theta * _quadratic(direction, slope[:, :-1, :-1], direction)
+        change = -2 * self.theta * _quadratic(direction, self._slope[:, :-1, :-1], direction)
         # Measuring σ in units of its estimate makes the cut on eigenvalues independent of the scale of y.
         gradient = sigma[:, None] ** 2 * np.c_[change, 2 * unscaled]
-        curvatures, axes = np.linalg.eigh(self._hessian(slope))
+        curvatures, axes = self._curvature
         spread = np.einsum("gi,gik->gk", gradient, axes) ** 2 / np.where(curvatures > 1e-8, curvatures, np.inf)
         return self._in_basis @ contrast, unscaled, (self.variance * unscaled) ** 2 / spread.sum(axis=1)
 
-    def _hessian(self, slope: np.ndarray) -> np.ndarray:
-        """Differentiate the deviance twice; ``slope`` and ``bend`` are the derivatives of `_table` in θ²."""
+    @cached_property
+    def _slope(self) -> np.ndarray:
+        return -self.model.donor_products(self._shrink**2)
+
+    @cached_property
+    def _curvature(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the eigenvalues and axes of the Hessian; ``slope`` and ``bend`` are derivatives of `_table` in θ²."""
+        slope = self._slope
         covariance, to_residuals, _ = self._solution
         shrunk_sizes = self.model.sizes * self._shrink
         bend = self.model.donor_products(2 * shrunk_sizes * self._shrink**2)
@@ -211,4 +261,17 @@ class MixedFit:
         hessian = np.full((len(first), 2, 2), 4.0 * self._free)
         hessian[:, 0, 0] = 2 * first + 4 * self.theta**2 * (second + residual_bend / self.variance)
         hessian[:, 0, 1] = hessian[:, 1, 0] = -4 * self.theta * residual_slope
-        return hessian
+        return np.linalg.eigh(hessian)
+
+
+def fit_in_blocks(
+    values: np.ndarray, weights: np.ndarray, design: np.ndarray, donors: np.ndarray, start: np.ndarray | None = None
+) -> Iterator[MixedFit]:
+    """Fit a few hundred genes at a time, which bounds the memory and keeps it in the processor's cache.
+
+    The fits are by restricted likelihood, or by plain likelihood if they have a ``start``.
+    """
+    for first in range(0, len(values), _GENES_AT_ONCE):
+        block = slice(first, first + _GENES_AT_ONCE)
+        model = MixedModel(values[block], weights[block], design, donors)
+        yield model.fit(restricted=start is None, start=None if start is None else start[block])

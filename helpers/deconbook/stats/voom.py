@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deconbook.stats.mixed_model import MixedModel
+from deconbook.stats.mixed_model import fit_in_blocks
 
 
 def _starting_theta(values: np.ndarray, donors: np.ndarray) -> np.ndarray:
@@ -33,9 +33,9 @@ def voom(
 
     log_millions = np.log2((sizes + 1) / 1e6)
     values = np.log2(counts + 0.5) - log_millions
-    model = MixedModel(values, np.ones(values.shape), design, donors)
-    fit = model.fit(restricted=False, start=_starting_theta(values, donors))
+    fits = fit_in_blocks(values, np.ones(values.shape), design, donors, _starting_theta(values, donors))
+    variance, fitted = map(np.concatenate, zip(*((fit.variance, fit.fitted) for fit in fits), strict=True))
     seen = counts.any(axis=1)
     level = values[seen].mean(axis=1) + log_millions.mean()
-    trend = lowess(fit.variance[seen] ** 0.25, level, frac=0.5, it=3, delta=0.01 * np.ptp(level))
-    return values, np.interp(fit.fitted + log_millions, *trend.T) ** -4
+    trend = lowess(variance[seen] ** 0.25, level, frac=0.5, it=3, delta=0.01 * np.ptp(level))
+    return values, np.interp(fitted + log_millions, *trend.T) ** -4

@@ -1,0 +1,146 @@
+"""Differences in composition between groups of samples."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from deconbook.core.errors import InputError, NotApplicableError, listing
+from deconbook.core.estimate import Estimate
+from deconbook.io.samples import Table
+from deconbook.io.text import as_text
+from deconbook.stats.design import Contrast, Design, between_df, read_design
+from deconbook.stats.empirical_bayes import moderate_variances
+from deconbook.stats.testing import benjamini_hochberg
+
+# The offset that keeps a share of zero finite: this part of the type's mean share, and at least the floor.
+_OFFSET = 0.1
+_LEAST_OFFSET = 1e-4
+
+
+def compare_groups(
+    estimate: Estimate | pd.DataFrame,
+    samples: Table,
+    contrast: Contrast,
+    *,
+    covariates: Sequence[str] | str = (),
+    donor: str | None = "donor",
+    batch: str | None = None,
+) -> pd.DataFrame:
+    r"""Test whether each cell type's share differs between groups, after propeller (Phipson et al. 2022).
+
+    With $p_j$ a type's share in sample $j$, $x_j$ its group, $z_j$ the covariates and $u$ a random intercept per donor,
+
+    $$\log \frac{p_j + c}{1 - p_j + c'} = \alpha + \beta^T x_j + \gamma^T z_j + u_{d(j)} + \varepsilon_j.$$
+
+    $c$ and $c'$ are a tenth of the means of $p$ and $1 - p$, so that a share of zero is no outlier. Each type is fitted
+    by restricted maximum likelihood. The variance of $\beta$ is moderated across the types (Smyth 2004), on
+    Satterthwaite's degrees of freedom.
+
+    Parameters
+    ----------
+    estimate
+        An estimate, or shares as samples × cell types.
+    samples, contrast, covariates, donor, batch
+        As for `read_design`.
+
+    Returns
+    -------
+    One row per ``cell_type`` and ``group``, against the ``baseline``. ``difference`` is the change in mean share that
+    $\beta$ makes in these samples. ``lower`` and ``upper`` bound its 95% interval, which excludes zero exactly when
+    ``p`` is under 0.05. ``fdr`` is over all rows. ``attrs["notes"]`` has sentences on the design.
+    """
+    if isinstance(estimate, Estimate) and estimate.fraction_of is None:
+        raise NotApplicableError(f"{estimate.method} gives scores, and a comparison of shares needs proportions.")
+    shares = composition_table(estimate)
+    if shares.min(axis=None) < -1e-9 or shares.max(axis=None) > 1 + 1e-9:
+        raise InputError("Shares must lie between 0 and 1. Divide percentages by 100.")
+    design = read_design(samples, contrast, shares.index, covariates=covariates, donor=donor, batch=batch)
+    shares = composition_table(shares, design.samples)
+    varying = shares.loc[:, np.ptp(shares.to_numpy(), axis=0) > 1e-6]
+    if varying.empty:
+        raise NotApplicableError("Every sample has the same composition, so there is nothing to compare.")
+    tests = dict(zip(design.groups, _tests(varying, design), strict=True))
+    table = pd.concat(tests, names=["group", "cell_type"])
+    table["fdr"] = benjamini_hochberg(table["p"])
+    rows = pd.MultiIndex.from_product([design.groups, shares.columns], names=table.index.names)
+    table = table.reindex(rows).fillna({"p": 1, "fdr": 1}).fillna(0).swaplevel().reset_index()
+    table.insert(2, "baseline", design.baseline)
+    table.attrs = {"notes": design.notes}
+    return table
+
+
+def composition_table(composition: Estimate | pd.DataFrame, samples: pd.Index | None = None) -> pd.DataFrame:
+    """Give a composition as samples × cell types. With ``samples``, give theirs, and check that it is complete."""
+    table = pd.DataFrame(composition.values if isinstance(composition, Estimate) else composition)
+    if len(text := table.columns.difference(table.select_dtypes("number").columns)):
+        raise InputError(f"The composition needs one column of numbers per cell type, but {listing(text)} holds text.")
+    table = table.astype(float).set_axis(pd.Index(as_text(table.index), name="sample"))
+    if table.index.has_duplicates:
+        raise InputError(f"The composition has several rows for {listing(table.index[table.index.duplicated()])}.")
+    if samples is None:
+        return table
+    table = table.reindex(samples)
+    if len(absent := samples[~np.isfinite(table).all(axis=1)]):
+        raise InputError(f"The composition has no values for the sample {listing(absent)}.")
+    return table
+
+
+def _tests(shares: pd.DataFrame, design: Design) -> list[pd.DataFrame]:
+    """Give a table of cell types for each group."""
+    from scipy.special import stdtr, stdtrit
+
+    from deconbook.stats.mixed_model import MixedModel
+
+    mean = shares.mean().to_numpy()
+    below, above = np.maximum(_OFFSET * np.array([mean, 1 - mean]), _LEAST_OFFSET)
+    logits = np.log((shares.to_numpy() + below) / (1 - shares.to_numpy() + above))
+    matrix = design.matrix()
+    donors = design.donor_codes(matrix)
+    fit = MixedModel(logits.T, np.ones(logits.T.shape), matrix, donors).fit(restricted=True)
+    tables = []
+    for column, group in enumerate(design.groups, 1):
+        effect, unscaled, df = fit.coefficient(column)
+        if design.between_donors(group):
+            df = np.minimum(df, between_df(matrix, donors))
+        error, df = _moderated(unscaled * fit.variance, df)
+        margin = stdtrit(df, 0.975) * error
+        compared = design.labels.isin([group, design.baseline]).to_numpy()
+        midway = (logits - np.outer(matrix[:, column] - 0.5, effect))[compared]
+        units = np.flatnonzero(compared) if design.donors is None else donors[compared]
+        level_margin = stdtrit(df, 0.975) * pd.DataFrame(midway).groupby(units).mean().sem().fillna(0).to_numpy()
+        interval = (1 + below + above) * _in_shares(midway, effect, margin, level_margin)
+        table = pd.DataFrame(interval.T, shares.columns, ["difference", "lower", "upper"]).clip(-1, 1)
+        tables.append(table.assign(p=2 * stdtr(df, -np.abs(effect) / error)))
+    return tables
+
+
+def _moderated(variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give standard errors that borrow from the other types, and their degrees of freedom."""
+    # Shares sum to one, so a type has two fewer independent others than there are types.
+    most = (len(variances) - 2) * df.mean()
+    if most <= 0:
+        return np.sqrt(variances), df
+    moderated, prior_df = moderate_variances(variances, df)
+    return np.sqrt(moderated), df + min(prior_df, most)
+
+
+def _in_shares(midway: np.ndarray, effect: np.ndarray, margin: np.ndarray, level_margin: np.ndarray) -> np.ndarray:
+    """Turn an effect on the logit scale into a difference in mean share, with its lower and upper bounds.
+
+    ``midway`` holds the samples' logits, moved halfway to the other group. Their level is uncertain too, and that adds
+    to each margin in proportion to the bound itself, so a bound is zero exactly where the effect's is.
+    """
+    from scipy.special import expit
+
+    def difference(effect: np.ndarray, shift: np.ndarray | float = 0) -> np.ndarray:
+        return (expit(midway + shift + effect / 2) - expit(midway + shift - effect / 2)).mean(axis=0)
+
+    centre = difference(effect)
+    bounds = []
+    for side in (-1, 1):
+        bound = difference(effect + side * margin)
+        moved = [difference(effect + side * margin, shift) for shift in (-level_margin, level_margin)]
+        from_level = np.max(side * (np.array(moved) - bound), axis=0).clip(0)
+        bounds.append(centre + side * np.hypot(bound - centre, from_level))
+    return np.array([centre, *bounds])
