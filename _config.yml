@@ -21,15 +21,22 @@ sphinx:
       - deconbook.runner.formulas
       - jupyter_book
       - myst_nb
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
       - sphinx_book_theme
       - sphinx_comments
       - sphinx_copybutton
       - sphinx_design
       - sphinx_external_toc
       - sphinx_togglebutton
+      - sphinxarg.ext
       - sphinxcontrib.bibtex
+    autodoc_member_order: bysource
+    autodoc_typehints: description
+    autodoc_typehints_description_target: documented
     bibtex_reference_style: author_year
     bibtex_default_style: plain
+    default_role: literal
     html_copy_source: false
     html_css_files: [page.css, book.css]
     html_show_copyright: false
@@ -38,8 +45,10 @@ sphinx:
       navbar_persistent: []
       use_download_button: false
     myst_heading_anchors: 3
+    napoleon_use_ivar: true
     nb_code_prompt_hide: Hide code
     nb_code_prompt_show: Show code
+    python_use_unqualified_type_names: true
     smartquotes: false
-    # Each chapter lists the works that it cites, and the bibliography lists them all.
-    suppress_warnings: [bibtex.duplicate_citation, bibtex.duplicate_label, myst.domains]
+    toc_object_entries_show_parents: hide
+    suppress_warnings: [myst.domains]

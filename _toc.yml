@@ -40,6 +40,7 @@ parts:
       - file: book/commands
       - file: book/api
       - file: book/performance
+      - file: book/chapters
       - file: book/extending
       - file: book/coverage
       - file: book/glossary

@@ -1,4 +1,4 @@
-"""The stored chapters: strict nbval where their data is at hand, and a run on the simulated study otherwise."""
+"""The stored chapters: strict nbval where their data is at hand, and their stored numbers on demo otherwise."""
 
 import os
 import re
@@ -7,12 +7,14 @@ import sys
 
 import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook
 
 from deconbook.core.paths import PROJECT
-from deconbook.runner.execution import execute, read_chapter
-from deconbook.runner.presentation import GLUED, glued_outputs
+from deconbook.runner.execution import execute, execute_chapter, read_chapter, without_skipped
+from deconbook.runner.prose import tags
 from deconbook.runner.sources import absent_studies, chapter_names, chapter_path, default_parameters
 from deconbook.runner.standalone import render
+from deconbook.runner.store import demo_path, printed
 
 each_chapter = pytest.mark.parametrize("name", chapter_names())
 
@@ -41,18 +43,31 @@ def nbval(path, folder, startup=""):
     return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=path.parent)
 
 
+def visible_cells(name):
+    cells = without_skipped(read_chapter(name)).cells
+    return [cell for cell in cells if cell.cell_type == "code" and not {"hide-input", "prose"} & set(tags(cell))]
+
+
 @each_chapter
-def test_a_chapter_repeats_its_stored_outputs_or_runs_on_demo(name, tmp_path):
+def test_a_chapter_repeats_its_stored_numbers(name, tmp_path, monkeypatch):
     if absent_studies(name):
-        assert "simulated data" in render(execute(read_chapter(name), {"study": "demo"}))
+        monkeypatch.setenv("DECONBOOK_DATA", str(tmp_path))
+        assert printed(execute_chapter(name, {"study": "demo"})) == demo_path(name).read_text(encoding="utf-8")
     else:
         result = nbval(chapter_path(name), tmp_path)
         assert result.returncode == 0, result.stdout
 
 
 def test_strict_nbval_fails_when_a_method_moves_by_two_points(tmp_path):
-    path = tmp_path / "deconvolve.ipynb"
-    nbformat.write(execute(read_chapter("deconvolve"), {"study": "demo", "methods": ["hspe"]}), path)
+    code = """
+import deconbook as db
+from deconbook.plots.display import glue
+
+study = db.load_study("demo")
+glue(share=db.deconvolve(study.bulk, study.reference, method="hspe").proportions.mean().iloc[0])
+"""
+    path = tmp_path / "guard.ipynb"
+    nbformat.write(execute(new_notebook(cells=[new_code_cell(code)]), {}), path)
     assert nbval(path, tmp_path / "unchanged").returncode == 0
     changed = nbval(path, tmp_path / "changed", MOVE_HSPE)
     assert changed.returncode == 1
@@ -61,7 +76,7 @@ def test_strict_nbval_fails_when_a_method_moves_by_two_points(tmp_path):
 
 
 @each_chapter
-def test_a_stored_chapter_is_complete_and_clean(name):
+def test_a_stored_chapter_is_complete_and_clean(name, tmp_path, monkeypatch):
     notebook = read_chapter(name)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     outputs = [output for cell in cells for output in cell.outputs]
@@ -69,9 +84,36 @@ def test_a_stored_chapter_is_complete_and_clean(name):
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     assert not [output for output in outputs if output.output_type == "error" or output.get("name") == "stderr"]
     assert all(output.metadata["image/png"]["alt"] for output in outputs if "image/png" in output.get("data", ()))
-    pasted = GLUED.findall("\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown"))
-    assert set(pasted) <= set(glued_outputs(notebook))
-    assert not re.search(r"\{(glue|cite|doc|term)", render(notebook, code=False))
+    page = render(notebook)
+    prose = re.sub(r"<pre.*?</pre>|<style>.*?</style>", "", page, flags=re.DOTALL)
+    assert not re.search(r"\{(glue|cite|doc|term|ref|\{)", prose)
+    assert "Takeaways" in prose and re.search("(Real|Simulated) data: ", prose)
+    assert f"deconbook chapter {name} -p" in page
+
+    monkeypatch.setenv("DECONBOOK_DATA", str(tmp_path))
+    if absent_studies(name):
+        assert len(re.findall(r"\d\.\d", demo_path(name).read_text(encoding="utf-8"))) >= 10
+
+
+@each_chapter
+def test_visible_cells_use_only_names_that_visible_cells_above_them_define(name):
+    code = "\n".join(cell.source for cell in visible_cells(name))
+    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select", "F821", "-"]
+    result = subprocess.run(command, input=code, capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, result.stdout
+    assert len(visible_cells(name)) >= 4
+
+
+@pytest.mark.skipif("DECONBOOK_SLOW_TESTS" not in os.environ, reason="set DECONBOOK_SLOW_TESTS=1")
+@each_chapter
+def test_visible_cells_alone_run_in_a_fresh_notebook(name):
+    parameters = {"study": "demo"} if absent_studies(name) else {}
+    cells = visible_cells(name)
+    if parameters:
+        skipped = [cell.source for cell in execute_chapter(name, parameters).cells if "skipped" in cell.metadata]
+        cells = [cell for cell in cells if cell.source not in skipped]
+    ran = execute(new_notebook(cells=cells), parameters)
+    assert not [cell.source for cell in ran.cells if "skipped" in cell.metadata]
 
 
 def test_the_contents_list_every_chapter():

@@ -80,6 +80,27 @@ def test_navigation_leads_from_the_front_page_through_the_chapters(page, address
     expect(page.locator("article h1")).to_contain_text("Glossary")
 
 
+def test_a_wide_table_says_that_it_scrolls_and_keeps_its_row_labels(page, address):
+    page.set_viewport_size(PHONE)
+    page.goto(f"{address}notebooks/imaging.html")
+    table = page.locator(".page-table", has_text="Mean sequenced")
+    cue = "table => parseFloat(getComputedStyle(table, '::before').height)"
+    assert table.evaluate(cue) > 0
+    label = table.locator("td").first
+    left = label.bounding_box()["x"]
+    table.evaluate("table => { table.scrollLeft = 1000 }")
+    assert label.bounding_box()["x"] == pytest.approx(left, abs=1)
+    page.set_viewport_size(DESKTOP)
+    page.wait_for_function(f"table => ({cue})(table) === 0", arg=table.element_handle())
+
+
+def test_the_reference_pages_hold_the_commands_and_the_api(page, address):
+    page.goto(f"{address}book/commands.html")
+    expect(page.locator("article")).to_contain_text("--cell-sizes")
+    page.goto(f"{address}book/api.html")
+    expect(page.locator("[id='deconbook.find_markers']")).to_contain_text("mean-ratio-top25")
+
+
 def test_search_finds_a_method(page, address):
     page.goto(f"{address}book/glossary.html")
     page.locator(".search-button-field:visible").first.click()
@@ -102,7 +123,9 @@ def test_every_page_has_working_links_images_and_formulas_and_fits_a_phone(page,
             faults += [(name, "link", target, anchor)] if lost or not (SITE / target).exists() else []
         faults += [(name, "image", alt) for width, alt in found["images"] if not width or " " not in alt]
         faults += [(name, "formula", text) for width, text in found["formulas"] if not width or "\\" in text]
-        faults += [(name, "raw markup", mark) for mark in ("$$", "\\", "{glue", "{cite") if mark in found["prose"]]
+        faults += [
+            (name, "raw markup", mark) for mark in ("$$", "\\", "{glue", "{cite", "{{") if mark in found["prose"]
+        ]
         faults += [(name, "wider than the screen")] if found["overflow"] > 0 else []
         faults += [(name, "no equation")] if "/methods/" in name and not found["formulas"] else []
     assert len(pages) > 40

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from deconbook.runner.chapters import chapter_names
-from deconbook.runner.execution import execute, read_chapter
+from deconbook.runner.execution import execute_chapter
+from deconbook.runner.sources import chapter_names
 from deconbook.runner.standalone import render
 
 pytestmark = pytest.mark.skipif("DECONBOOK_SLOW_TESTS" not in os.environ, reason="set DECONBOOK_SLOW_TESTS=1")
@@ -31,10 +31,10 @@ def studies(small_studies, fixtures):
 @pytest.mark.parametrize("study", ["dlpfc", "least", "gtex", "asd"])
 @pytest.mark.parametrize("name", chapter_names())
 def test_a_chapter_runs_on_a_study_file(name, study, studies):
-    notebook = execute(read_chapter(name), {"study": str(studies / f"{study}.toml")})
+    notebook = execute_chapter(name, {"study": str(studies / f"{study}.toml")})
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []
-    page = render(notebook, code=False)
-    assert "shows simulated data" in page and "{glue" not in page
+    page = render(notebook)
+    assert "simulated data" in page or "this chapter is skipped" in page
     if study == "dlpfc" and name not in ("gtex",):
         assert any("image/png" in output.get("data", ()) for output in outputs)

@@ -35,9 +35,11 @@ def stacked_bars(tables: Mapping[str, pd.DataFrame], *, label: str = "Share of R
     alike = all(table.index.equals(first.index) for table in tables.values())
     for position, (ax, (title, table)) in enumerate(zip(axes, tables.items(), strict=True)):
         bars = table.groupby(np.arange(len(table)) * MOST_BARS // len(table)).mean()
-        edges, top = np.arange(len(bars) + 1) - 0.5, np.zeros(len(bars))
+        edges = np.arange(len(bars) + 1) - 0.5
+        top = np.zeros(len(bars))
         for name, values in bars.items():
-            bottom, top = top, top + values.to_numpy()
+            bottom = top
+            top = bottom + values.to_numpy()
             ax.stairs(top, edges, baseline=bottom, fill=True, color=colours[name], linewidth=0)
         if len(bars) <= _MOST_LABELS * 2:
             ax.vlines(edges, 0, 1, color="white", linewidth=0.6 if len(bars) > 12 else 4)

@@ -130,7 +130,8 @@ def show_table(
     frame = frame.head(rows)
     levels = range(frame.index.nlevels if index else 0)
     columns = [(frame.index.names[i], frame.index.get_level_values(i)) for i in levels] + list(frame.items())
-    cells, sides = [], []
+    cells = []
+    sides = []
     for name, values in columns:
         places = decimals if isinstance(decimals, int) else decimals.get(name, 2)
         parts = name if isinstance(name, tuple) else () if name is None else (name,)
@@ -156,22 +157,26 @@ def show_figure(caption: str, *, name: str = "") -> None:
     With a ``name``, the front page can paste it with ``{glue:figure}``.
     """
     figure = plt.gcf()
-    size = {"width": round(figure.get_figwidth() * _PIXELS_PER_INCH), "alt": caption}
+    image = _image(figure)
+    png = BytesIO()
+    image.save(png, "png")
+    size = {"width": round(image.width * _PIXELS_PER_INCH / _DOTS_PER_INCH), "alt": caption}
     metadata = {"image/png": size} | ({"scrapbook": {"name": name, "mime_prefix": ""}} if name else {})
-    display({"image/png": _png(figure), "text/plain": "Figure"}, raw=True, metadata=metadata)
+    display({"image/png": png.getvalue(), "text/plain": "Figure"}, raw=True, metadata=metadata)
     plt.close(figure)
     _show(caption, _caption(caption))
 
 
-def _png(figure: Figure) -> bytes:
+def _image(figure: Figure) -> Image.Image:
     # Logarithmic axes write their ticks as mathtext, which the book's style switches off.
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if isinstance(axis.get_major_formatter(), LogFormatter):
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
             axis.set_minor_formatter(NullFormatter())
-    drawn, packed = BytesIO(), BytesIO()
+    # Grids of seaborn and scanpy place their own axes, and may leave labels outside the figure.
+    bounds = None if figure.get_constrained_layout() else "tight"
+    drawn = BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(drawn, format="tiff", dpi=_DOTS_PER_INCH, facecolor="white")
-    Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(packed, "png")
-    return packed.getvalue()
+        figure.savefig(drawn, format="tiff", dpi=_DOTS_PER_INCH, facecolor="white", bbox_inches=bounds)
+    return Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)

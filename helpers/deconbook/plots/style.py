@@ -19,9 +19,20 @@ SEQUENTIAL = "viridis"
 DIVERGING = "RdBu_r"
 
 # Okabe and Ito's colour-blind-safe set, then Paul Tol's muted one.
-BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
-YELLOW, BLACK = "#f0e442", "#222222"
-INDIGO, WINE, OLIVE, TEAL, PURPLE, SAND = "#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#ddcc77"
+BLUE = "#0072b2"
+VERMILION = "#d55e00"
+GREEN = "#009e73"
+ORANGE = "#e69f00"
+PINK = "#cc79a7"
+SKY = "#56b4e9"
+YELLOW = "#f0e442"
+BLACK = "#222222"
+INDIGO = "#332288"
+WINE = "#882255"
+OLIVE = "#999933"
+TEAL = "#44aa99"
+PURPLE = "#aa4499"
+SAND = "#ddcc77"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY, INDIGO, WINE, OLIVE, TEAL, PURPLE, SAND, YELLOW, BLACK)
 _TINTS = tuple(to_hex(((red + 1) / 2, (green + 1) / 2, (blue + 1) / 2)) for red, green, blue in map(to_rgb, PALETTE))
 
@@ -29,8 +40,10 @@ _CELL_TYPES = {
     r"opc|oligodendrocyte.?pr[eo]": WINE,
     r"astro|ast\b": GREEN,
     r"endo|vascul": PINK,
-    r"inh|gaba|interneuron": SKY,
-    r"exc|glut|neuron": BLUE,
+    r"inh|gaba|interneuron|basket": SKY,
+    r"exc|glut|neuron|granule|ca[13]": BLUE,
+    r"dentate": INDIGO,
+    r"ependym": OLIVE,
     r"micro|mg\b": VERMILION,
     r"olig": ORANGE,
     r"other|unknown": GREY,

@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-from argparse import ArgumentParser
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +30,7 @@ _KERNELS_AT_ONCE = 2
 _TERM_LINK = re.compile(rf"\[([^][]+)\]\({re.escape(GLOSSARY)}([^)]+)\)")
 
 
-def build_book(study: str | None, out: Path, parser: ArgumentParser) -> None:
+def build_book(study: str | None, out: Path, _: object = None) -> None:
     """Write the site into ``out``, and print what was done with each chapter. Nothing is downloaded.
 
     Parameters
@@ -39,14 +38,12 @@ def build_book(study: str | None, out: Path, parser: ArgumentParser) -> None:
     study
         Run every chapter on this study. By default each runs on its own, or keeps its stored outputs
         if that study's files are not here.
-    parser
-        The command line's, from which its reference page is written.
     """
     if study:
         local_study(study)
     with staged(out, "build") as site, TemporaryDirectory() as temporary:
         source = Path(temporary)
-        _stage_pages(source, parser)
+        _stage_pages(source)
         chapters = parallel_map(partial(_chapter, study, Semaphore(_KERNELS_AT_ONCE)), chapter_names())
         for name, (notebook, done) in zip(chapter_names(), chapters, strict=True):
             nbformat.write(without_skipped(notebook), source / "downloads" / f"{name}.ipynb")
@@ -80,13 +77,13 @@ def _site_page(name: str, notebook: NotebookNode, done: str) -> NotebookNode:
     return page
 
 
-def _stage_pages(source: Path, parser: ArgumentParser) -> None:
+def _stage_pages(source: Path) -> None:
     shutil.copytree(PROJECT / "book", source / "book", copy_function=shutil.copyfile)
     for name in ("_config.yml", "_toc.yml"):
         shutil.copyfile(PROJECT / name, source / name)
     for folder in ("notebooks", "downloads", "book/methods"):
         (source / folder).mkdir()
-    for name, text in generated_pages(parser).items():
+    for name, text in generated_pages().items():
         (source / "book" / name).write_text(text, encoding="utf-8")
     write_performance(source / "book" / "performance")
     # The front page's advice rests on the stored leaderboard, whichever study this build runs on.

@@ -25,7 +25,14 @@ def _write(translator: Any, formula: nodes.Element) -> None:
     raise nodes.SkipNode
 
 
+def _dollars_to_rst(app: Any, what: str, name: str, documented: Any, options: Any, lines: list[str]) -> None:
+    text = re.sub(r"\$\$(.+?)\$\$", lambda math: f".. math:: {' '.join(math[1].split())}", "\n".join(lines), flags=re.S)
+    lines[:] = re.sub(r"\$([^$]+)\$", r":math:`\1`", text).split("\n")
+
+
 def setup(app: Any) -> dict[str, bool]:
-    """Take the place of MathJax in Sphinx."""
+    """Take the place of MathJax in Sphinx, and read the dollar signs of docstrings as formulas."""
+    app.setup_extension("sphinx.ext.autodoc")
+    app.connect("autodoc-process-docstring", _dollars_to_rst)
     app.add_html_math_renderer("mathml", (_write, None), (_write, None))
     return {"parallel_read_safe": True, "parallel_write_safe": True}

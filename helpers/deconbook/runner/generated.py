@@ -1,21 +1,15 @@
-"""The manual's pages that are written from the code: methods, commands and the Python API."""
+"""The manual's pages on the methods, written from their records."""
 
-import argparse
 import inspect
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any
 
-import deconbook
-from deconbook.io.reference import read_reference
 from deconbook.markers.mean_ratio import mean_ratio
 from deconbook.markers.one_vs_all import one_vs_all
 from deconbook.markers.sets import GENE_SETS
 from deconbook.methods.record import Method
 from deconbook.methods.registry import DEFAULT_METHODS, all_methods
-from deconbook.runner.sources import chapter_names, default_parameters
-from deconbook.studies.study import Study
 
 _NEEDS = {
     "nothing": "no reference",
@@ -25,10 +19,10 @@ _NEEDS = {
 }
 
 
-def generated_pages(parser: argparse.ArgumentParser) -> dict[str, str]:
-    """Give the Markdown of each page by its path under ``book``. ``parser`` is the command line's."""
+def generated_pages() -> dict[str, str]:
+    """Give the Markdown of each page by its path under ``book``."""
     pages = {f"methods/{name}.md": _method_page(name, record) for name, record in all_methods().items()}
-    return pages | {"methods.md": _methods_page(), "commands.md": _commands_page(parser), "api.md": _api_page()}
+    return pages | {"methods.md": _methods_page()}
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -104,53 +98,3 @@ def _method_page(name: str, record: Method) -> str:
         "## Record",
         markdown_table(("Property", "Value"), facts.items()),
     )
-
-
-def _commands_page(parser: argparse.ArgumentParser) -> str:
-    (commands,) = (action for action in parser._actions if isinstance(action, argparse._SubParsersAction))
-    blocks = ["# Commands", "Bad input ends with exit code 2 and one message that names the cause."]
-    for entry in commands._choices_actions:
-        command = commands.choices[entry.dest]
-        formatter = command._get_formatter()
-        options = [
-            (f"`{formatter._format_action_invocation(action)}`", formatter._expand_help(action) if action.help else "")
-            for action in command._actions
-            if action.dest != "help"
-        ]
-        usage = " ".join(command.format_usage().split()[1:])
-        blocks += [f"## `{entry.dest}`", command.description or entry.help or "", f"`{usage}`"]
-        blocks += [markdown_table(("Argument", "Meaning"), options)] if options else []
-    rows = (
-        (f"[`{name}`](../notebooks/{name}.ipynb)", ", ".join(f"`{key}={value!r}`" for key, value in defaults.items()))
-        for name, defaults in ((name, default_parameters(name)) for name in chapter_names())
-    )
-    about = "Set one with `deconbook chapter NAME -p KEY VALUE`. Write a list with commas."
-    return _blocks(*blocks, "## Chapter parameters", about, markdown_table(("Chapter", "Defaults"), rows))
-
-
-def _signature(name: str, function: Any) -> str:
-    parameters = inspect.signature(function).parameters.values()
-    bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters if parameter.name != "self"]
-    return f"{name}{inspect.Signature(bare)}"
-
-
-def _members(owner: type) -> Iterable[str]:
-    for name, member in inspect.getmembers(owner):
-        called = inspect.isfunction(member) or inspect.ismethod(member)
-        if not name.startswith("_") and (called or isinstance(member, property | cached_property)):
-            summary = (inspect.getdoc(member) or "").split("\n\n")[0].replace("\n", " ")
-            yield f"`{_signature(name, member) if called else name}`\n:   {summary}"
-
-
-def _api_page() -> str:
-    blocks = ["# Python API", "Every name but `Study` is at the top of the package: `import deconbook as db`."]
-    public = {name: getattr(deconbook, name) for name in deconbook.__all__} | {"Study": Study}
-    for name, item in sorted(public.items(), key=lambda pair: (inspect.isclass(pair[1]), pair[0])):
-        if not inspect.isclass(item):
-            blocks += [f"## `{name}`", f"`db.{_signature(name, item)}`", _docstring(item)]
-            # The public function only adds the built-in names to the reader of files.
-            blocks += [_docstring(read_reference)] if name == read_reference.__name__ else []
-        else:
-            members = [] if issubclass(item, Exception) else ["**Members**", *_members(item)]
-            blocks += [f"## `{name}`", _docstring(item), *members]
-    return _blocks(*blocks)
