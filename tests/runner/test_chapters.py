@@ -81,7 +81,7 @@ def rerun(add_chapter, tmp_path):
         ">print('ran', 'last')",
         "## References\n```{bibliography}\n:filter: docname in docnames\n```",
     )
-    run_chapter("one", {"count": "21", "names": "<b>*x*{{twice}}"}, tmp_path / "out")
+    run_chapter("one", {"count": "21", "names": "<b>*x*[y](z)!"}, tmp_path / "out")
     return tmp_path / "out"
 
 
@@ -97,7 +97,7 @@ def test_a_rerun_resolves_its_markup_and_leaves_out_what_the_study_cannot_carry(
         "simulated data",
         "Sutton et al. (2022)",
         "<msup>",
-        "Twice is 42 for &lt;b&gt;*x*{{twice}}.",
+        "Twice is 42 for &lt;b&gt;*x*[y](z)!.",
         "Nature Comm",
     ]
     shown += ["<h2>Stains", "has no 'stains'", "ran again", "one library type", "ran last", "-p count 21"]

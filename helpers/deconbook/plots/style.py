@@ -64,6 +64,7 @@ _METHODS = {
     "linseed": PURPLE,
     "coex": YELLOW,
     "no data": GREY,
+    "true mean": GREY,
 }
 
 

@@ -1,5 +1,7 @@
 """Arrange an executed notebook for reading, in the book or on its own."""
 
+from itertools import pairwise
+
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
@@ -19,13 +21,15 @@ def arranged(notebook: NotebookNode) -> NotebookNode:
     Each output gets a cell of its own, because MyST-NB takes an image's alt text from its cell.
     """
     notebook = without_skipped(notebook)
-    cells = []
+    cells: list[NotebookNode] = []
     for cell in notebook.cells:
         outputs = cell.get("outputs", [])
         if cell.cell_type == "code":
             cell.outputs = []
             cell.metadata.pop("jupyter", None)
-        if "prose" not in tags(cell):
+        if "hide-input" in tags(cell) and "hide-input" in tags(cells[-1]):
+            cells[-1].source += f"\n\n{cell.source}"
+        elif "prose" not in tags(cell):
             cells.append(cell)
         for output in outputs:
             data = output.get("data", {})
@@ -33,8 +37,25 @@ def arranged(notebook: NotebookNode) -> NotebookNode:
                 cells.append(new_markdown_cell(data["text/markdown"]))
             elif "text/plain" in data or output.get("name") == "stdout":
                 cells.append(_bare(output))
-    notebook.cells = [cell for cell in cells if cell.source]
+    notebook.cells = _data_lines_first([cell for cell in cells if cell.source])
     return numbered(notebook)
+
+
+def _data_lines_first(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """Move the line on a section's data up under its opening prose, if the section has only one."""
+    starts = [
+        position for position, cell in enumerate(cells) if cell.cell_type == "markdown" and cell.source[:2] == "##"
+    ]
+    for start, end in pairwise([*starts, len(cells)]):
+        lines = [position for position in range(start, end) if _is_data_line(cells[position])]
+        if len(lines) == 1:
+            cells.insert(start + 1, cells.pop(lines[0]))
+    return cells
+
+
+def _is_data_line(cell: NotebookNode) -> bool:
+    texts = (output.get("data", {}).get("text/plain", "") for output in cell.get("outputs", ()))
+    return any(text.startswith(("Real data: ", "Simulated data: ")) for text in texts)
 
 
 def _bare(output: NotebookNode) -> NotebookNode:
