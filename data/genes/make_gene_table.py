@@ -18,6 +18,33 @@ GENES = """
     WHERE gene_type NOT IN ('biological-region', 'unknown') OR ensembl_id IS NOT NULL
     GROUP BY _id, ensembl_id
 """
+# The package gives no Ensembl ids for the mitochondrial rRNAs and tRNAs. These are GENCODE's.
+MITOCHONDRIAL_RNAS = {
+    "MT-RNR1": "ENSG00000211459",
+    "MT-RNR2": "ENSG00000210082",
+    "MT-TA": "ENSG00000210127",
+    "MT-TC": "ENSG00000210140",
+    "MT-TD": "ENSG00000210154",
+    "MT-TE": "ENSG00000210194",
+    "MT-TF": "ENSG00000210049",
+    "MT-TG": "ENSG00000210164",
+    "MT-TH": "ENSG00000210176",
+    "MT-TI": "ENSG00000210100",
+    "MT-TK": "ENSG00000210156",
+    "MT-TL1": "ENSG00000209082",
+    "MT-TL2": "ENSG00000210191",
+    "MT-TM": "ENSG00000210112",
+    "MT-TN": "ENSG00000210135",
+    "MT-TP": "ENSG00000210196",
+    "MT-TQ": "ENSG00000210107",
+    "MT-TR": "ENSG00000210174",
+    "MT-TS1": "ENSG00000210151",
+    "MT-TS2": "ENSG00000210184",
+    "MT-TT": "ENSG00000210195",
+    "MT-TV": "ENSG00000210077",
+    "MT-TW": "ENSG00000210117",
+    "MT-TY": "ENSG00000210144",
+}
 
 
 def gene_table(database: sqlite3.Connection) -> pd.DataFrame:
@@ -27,6 +54,7 @@ def gene_table(database: sqlite3.Connection) -> pd.DataFrame:
     # NCBI calls these COX1, CYTB, TRNA…; expression tables use the HGNC names MT-CO1, MT-CYB, MT-TA…
     hgnc = genes.loc[mitochondrial, "symbol"].replace({"^COX": "CO", "^CYTB": "CYB", "^TRN": "T"}, regex=True)
     genes.loc[mitochondrial, "symbol"] = "MT-" + hgnc
+    genes["ensembl"] = genes["ensembl"].fillna(genes["symbol"].map(MITOCHONDRIAL_RNAS))
     genes["span"] = genes["span"].map(lambda bases: f"{float(f'{bases:.2g}'):.0f}", na_action="ignore")
     genes["unnamed"] = genes["symbol"].str.match(r"LOC\d")
     genes["noncoding"] = genes["biotype"] != "protein-coding"

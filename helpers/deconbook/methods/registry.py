@@ -67,7 +67,6 @@ def _modules() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(methods.__path__)]
 
 
-@cache
 def _built_in(name: str) -> Method | None:
     module = import_module(f"{methods.__name__}.{name}") if name in _modules() else None
     record = getattr(module, "METHOD", None)
