@@ -1,7 +1,13 @@
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := bin
+endif
+BIN := .venv/$(SCRIPTS)
 
-.PHONY: install test book lint benchmark
+.PHONY: install test book lint benchmark lock lowest
 
 install: .venv/installed
 
@@ -12,7 +18,7 @@ install: .venv/installed
 	touch $@
 
 test: install
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 -rs
 
 book: install
 	$(BIN)/deconbook build
@@ -24,3 +30,14 @@ lint: install
 
 benchmark: install
 	$(BIN)/python -m benchmarks
+
+# These two need uv. The lock keeps its pins where it can, and holds every extra but lab.
+lock:
+	uv pip compile pyproject.toml --universal --python-version 3.11 --extra app --extra dask --extra dev \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+# Test the lowest versions that pyproject.toml allows.
+lowest:
+	uv venv --quiet --clear --python 3.11 _build/lowest
+	uv pip install --quiet --python _build/lowest --resolution lowest-direct --editable ".[app,dask,dev]"
+	_build/lowest/$(SCRIPTS)/pytest --ignore tests/test_notebooks.py

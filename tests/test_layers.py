@@ -1,6 +1,7 @@
 """Imports run one way."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import deconbook
@@ -17,26 +18,45 @@ LAYERS = [
     "plots",
     "runner",
     "pipeline",
+    "app",
     "cli",
     "__main__",
 ]
 PACKAGE = Path(deconbook.__file__).parent
+# The package's own __init__ only names what the layers offer.
+MODULES = {
+    ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+    if path != PACKAGE / "__init__.py" and "_project" not in path.parts
+}
 
 
 def imported(path):
+    """Name the modules of the package that a file imports, also inside its functions."""
+    names = []
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    assert "deconbook" not in names, f"{path} imports the whole package"
+    ours = {name.removeprefix("deconbook.") for name in names if name.startswith("deconbook.")} - {"__version__"}
+    return {name if name in MODULES else name.rpartition(".")[0] for name in ours}
+
+
+IMPORTS = {name: imported(path) for name, path in MODULES.items()}
+
+
+def layer(module):
+    return LAYERS.index(module.partition(".")[0])
 
 
 def test_no_layer_imports_a_higher_one():
-    upward = []
-    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        own = LAYERS.index(Path(path.relative_to(PACKAGE).parts[0]).stem)
-        allowed = tuple(f"deconbook.{layer}." for layer in LAYERS[: own + 1])
-        ours = (name for name in imported(path) if name.startswith("deconbook."))
-        upward += [(path.name, name) for name in ours if not f"{name}.".startswith(allowed)]
-    assert not upward
+    assert not [
+        (module, other) for module, others in IMPORTS.items() for other in others if layer(other) > layer(module)
+    ]
+
+
+def test_there_is_no_import_cycle():
+    assert set(TopologicalSorter(IMPORTS).static_order()) == set(MODULES)

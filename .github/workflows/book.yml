@@ -27,14 +27,25 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: .data
-          key: public-${{ hashFiles('data/downloads.tsv') }}
+          key: downloads-${{ hashFiles('data/downloads.tsv') }}
       - run: make install
       - run: .venv/bin/deconbook fetch public
+      - run: .venv/bin/deconbook fetch real
       - run: bash .ci/run
       - if: matrix.python == '3.13'
         uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html
+
+  lowest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install uv
+      - run: make lowest
 
   publish:
     if: github.event_name == 'push'

@@ -98,7 +98,7 @@ def test_a_truth_with_gaps_is_scored_where_it_is_known_and_a_stray_type_is_refus
 def test_the_real_cases_give_the_errors_that_were_measured_on_their_source_tables():
     study = db.load_study("real")
     if not study.at_hand():
-        pytest.skip("needs the downloads of the study real")
+        pytest.skip("the files are not at hand: deconbook fetch real")
     errors = leaderboard.by_case(db.benchmark("dtangle", study=study, markers="full"))["dtangle"]
     expected = {
         "kuhn_brain": 0.0349,

@@ -11,7 +11,7 @@ from deconbook.core.errors import InputError, listing
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
 from deconbook.io.matching import match_inputs
-from deconbook.io.side_tables import read_sample_table
+from deconbook.io.samples import read_samples
 
 # With no time stamp, the same case gives the same bytes.
 _GZIP = {"method": "gzip", "compresslevel": 1, "mtime": 0}
@@ -67,7 +67,7 @@ def read_estimates(path: Path, case: Case) -> pd.DataFrame:
     """Read samples × cell types, or its transpose, as shares of the reference's types. Other columns are ignored."""
     samples = case.truth.dropna(how="all").index
     cell_types = case.reference.cell_types
-    table = read_sample_table(path)
+    table = read_samples(path)
     if _respelt(table.index, cell_types).isin(cell_types).any():
         table = table.T
     table = table.set_axis(_respelt(table.index, samples)).set_axis(_respelt(table.columns, cell_types), axis=1)

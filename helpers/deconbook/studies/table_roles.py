@@ -9,7 +9,8 @@ import pandas as pd
 from deconbook.core.errors import InputError, listing, unknown
 from deconbook.io.formats import open_experiment
 from deconbook.io.r_objects import R_SUFFIXES, read_r
-from deconbook.io.side_tables import read_sample_table, read_text_table
+from deconbook.io.samples import read_samples
+from deconbook.io.side_tables import read_text_table
 from deconbook.io.text import MISSING
 from deconbook.studies.entries import Entry
 from deconbook.studies.imaging import check_shares, complete_measured
@@ -75,7 +76,7 @@ def indexed_table(path: Path, entry: Entry) -> pd.DataFrame:
         return frames[entry.get("object")]
     if path.suffix.lower() in (*R_SUFFIXES, ".h5ad"):
         return open_experiment(path, path.name).observations
-    return read_sample_table(path)
+    return read_samples(path)
 
 
 def sample_table(table: pd.DataFrame, entry: Entry) -> pd.DataFrame:
