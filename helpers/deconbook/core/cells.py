@@ -14,7 +14,7 @@ from deconbook.core.parallel import parallel_map
 from deconbook.core.sources import Block, CountSource, HeldSource, Span, SparseSource, WidenedSource
 
 # A task has an array of sums to itself, and reads at least this many counts for each of them.
-_COUNTS_PER_SUM = 8
+_COUNTS_PER_SUM = 4
 
 
 class _Sum(NamedTuple):

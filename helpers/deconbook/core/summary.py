@@ -23,8 +23,14 @@ class Pseudobulk:
 
     def by_type(self) -> pd.DataFrame:
         """Sum over donors, giving genes × cell types."""
-        codes, types = pd.factorize(self.cells.index.get_level_values("cell_type"))
-        return pd.DataFrame(self.counts.to_numpy() @ np.eye(len(types))[codes], self.counts.index, types)
+        return self.by_level("cell_type")
+
+    def by_level(self, level: str) -> pd.DataFrame:
+        """Sum the groups that share a ``cell_type`` or a ``donor``, in the order in which those first appear."""
+        codes, names = pd.factorize(self.cells.index.get_level_values(level))
+        groups = self.counts.to_numpy().T
+        sums = np.array([groups[codes == code].sum(axis=0) for code in range(len(names))])
+        return pd.DataFrame(sums.T, self.counts.index, names, copy=False)
 
     def on_genes(self, genes: pd.Index) -> "Pseudobulk":
         """Keep these genes."""

@@ -27,19 +27,21 @@ def mean_ratio(reference: Reference) -> pd.DataFrame:
         eligible = (2 * reference.moments.detected >= cells).to_numpy()
     else:
         cpm = reference.signature().to_numpy()
-        means, eligible = np.log2(cpm / 100 + 1), cpm >= 10
+        means = np.log2(cpm / 100 + 1)
+        eligible = cpm >= 10
     genes, types = np.nonzero(eligible)
-    others = means[genes]
-    others[np.arange(len(genes)), types] = -np.inf
+    highest = means.argmax(axis=1)
+    next_highest = np.where(highest[:, None] == np.arange(means.shape[1]), -np.inf, means).argmax(axis=1)
+    seconds = np.where(types == highest[genes], next_highest[genes], highest[genes])
     with np.errstate(divide="ignore"):
-        ratio = means[genes, types] / others.max(axis=1)
+        ratio = means[genes, types] / means[genes, seconds]
     table = pd.DataFrame(
         {
             "gene": reference.genes[genes],
             "cell_type": reference.cell_types[types],
             "mean": means[genes, types],
-            "second_type": reference.cell_types[others.argmax(axis=1)],
-            "second_mean": others.max(axis=1),
+            "second_type": reference.cell_types[seconds],
+            "second_mean": means[genes, seconds],
             "ratio": ratio,
         }
     ).sort_values(["cell_type", "ratio", "gene"], ascending=[True, False, True], ignore_index=True)

@@ -29,17 +29,18 @@ def one_vs_all(reference: Reference) -> pd.DataFrame:
     for k, cell_type in enumerate(reference.cell_types):
         table = pd.DataFrame({"gene": reference.genes, "cell_type": cell_type, "difference": difference[:, k]})
         table["standardised"] = difference[:, k] / deviation[:, k]
-        table["log_p"], table["log_fdr"] = log_p[:, k], log_benjamini_hochberg(log_p[:, k])
+        table["log_p"] = log_p[:, k]
+        table["log_fdr"] = log_benjamini_hochberg(log_p[:, k])
         table = table.sort_values(["log_p", "standardised", "gene"], ascending=[True, False, True])
         tables.append(table.assign(rank=np.arange(1, len(table) + 1)))
     return pd.concat(tables, ignore_index=True)
 
 
 def _adjusted_for_donor(reference: Reference) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    cells, pseudobulk = reference.cell_counts.to_numpy(), reference.pseudobulk
+    cells = reference.cell_counts.to_numpy()
+    pseudobulk = reference.pseudobulk
     donor_cells = cells.sum(axis=1, keepdims=True)
-    donors = reference.cell_counts.index.get_indexer(pseudobulk.cells.index.get_level_values("donor"))
-    donor_sums = pseudobulk.counts.to_numpy() @ np.eye(len(cells))[donors]
+    donor_sums = pseudobulk.by_level("donor")[reference.cell_counts.index].to_numpy()
     information = (cells * (1 - cells / donor_cells)).sum(axis=0)
     if not information.all():
         name = reference.cell_types[information.argmin()]
@@ -67,9 +68,11 @@ def _log_upper_tail(t: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     tail = special.stdtr(degrees, -np.abs(t))
     log_p = np.where(t < 0, np.log1p(-tail), np.log(np.maximum(tail, 1e-300)))
     far = (t > 0) & (tail < 1e-290)
-    half, ratio = degrees[far] / 2, degrees[far] / t[far] ** 2
+    half = degrees[far] / 2
+    ratio = degrees[far] / t[far] ** 2
     # The incomplete beta function as a hypergeometric series in 1/t², whose terms fall fast out here.
-    term, series = np.ones(len(half)), np.ones(len(half))
+    term = np.ones(len(half))
+    series = np.ones(len(half))
     for order in range(12):
         term = term * -ratio * (order + 0.5) / (half + 1 + order)
         series += term

@@ -11,7 +11,7 @@ from deconbook.core.estimate import Estimate
 from deconbook.io.genes import annotate
 from deconbook.methods.batches import in_batches
 from deconbook.methods.record import Method, Problem
-from deconbook.stats.least_squares import weighted_grams
+from deconbook.stats.least_squares import NewtonGrams
 
 _RIBOSOMAL_OR_MALAT1 = r"M?RP[LS](\d+[ABCLXY]{0,2}\d?|A|P[012])(P\d+)?|MALAT1"
 
@@ -37,7 +37,8 @@ def bayesprism(problem: Problem, *, update: bool = True, filter_genes: bool = Tr
     """
     genes = _filtered(problem) if filter_genes else problem.genes
     totals = problem.reference.profiles.loc[genes]
-    genes, kept_share = genes[totals.any(axis=1)], totals.sum() / problem.reference.profiles.sum()
+    genes = genes[totals.any(axis=1)]
+    kept_share = totals.sum() / problem.reference.profiles.sum()
     if not kept_share.all():
         silent = listing(kept_share.index[kept_share == 0])
         raise NotApplicableError(f"BayesPrism's filters leave no gene that {silent} expresses.")
@@ -73,16 +74,18 @@ def _posterior(profiles: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, n
     """Find the fixed point, which maximises the concave Σ y ln(φq) + Σ ln q - Σ q, by sweeps and Newton steps."""
     types = profiles.shape[1]
     reads = np.repeat(samples.sum(axis=1, keepdims=True) / types + 1, types, axis=1)
+    grams = NewtonGrams(profiles, len(samples))
     moving = np.arange(len(samples))
     for _ in range(200):
-        counts, before = samples[moving], reads[moving]
+        counts = samples[moving]
+        before = reads[moving]
         swept = 1 + before * ((counts / (before @ profiles.T)) @ profiles)
         fitted = swept @ profiles.T
         ratios = counts / fitted
         slack = 1 - ratios @ profiles
         # The curvature of ln q is taken as slack / q where that is larger, so a vanishing type lands on 1 / slack.
         barrier = np.maximum(slack, 1 / swept) / swept
-        hessians = weighted_grams(profiles, ratios / fitted) + barrier[:, :, None] * np.eye(types)
+        hessians = grams(moving, ratios / fitted) + barrier[:, :, None] * np.eye(types)
         step = np.linalg.solve(hessians, (1 / swept - slack)[..., None])[..., 0]
         reads[moving] = swept + step * 0.95 / np.maximum(0.95, (-step / swept).max(axis=1, keepdims=True))
         moving = moving[np.abs(step).sum(axis=1) > 1e-8 * swept.sum(axis=1)]
@@ -94,7 +97,8 @@ def _posterior(profiles: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, n
 def _updated(profiles: np.ndarray, assigned: np.ndarray) -> np.ndarray:
     """Solve γ = 4z - ω(ln(4 Σz φ) + 4z - c) with Σγ = 0, for Wright's ω, by Newton's method in c."""
     totals = np.maximum(assigned.sum(axis=0), 1e-100)
-    arguments, offset = np.log(4 * totals * profiles) + 4 * assigned, np.zeros(len(totals))
+    arguments = np.log(4 * totals * profiles) + 4 * assigned
+    offset = np.zeros(len(totals))
     for _ in range(100):
         omega = special.wrightomega(arguments - offset)
         step = (omega.sum(axis=0) - 4 * totals) / (omega / (1 + omega)).sum(axis=0)

@@ -25,15 +25,17 @@ def bisque(problem: Problem, *, overlap: bool = False) -> Estimate:
         Learn the map by regressing $T$ on the bulk, over the samples that are named like a reference donor.
         Those samples are not estimated: they get their donor's counted shares.
     """
-    reference, notes = problem.reference.on_genes(problem.genes), []
+    reference = problem.reference.on_genes(problem.genes)
     counted = reference.cells.totals > 0
+    notes = []
     if not counted.all():
         notes.append(f"{(~counted).sum():,} cells have no counts on the chosen genes, and were left out.")
         reference = reference.on_cells(counted)
     silent = problem.reference.cell_types.difference(reference.cell_types)
     if len(silent):
         raise NotApplicableError(f"No cell of {listing(silent)} has counts on the chosen genes.")
-    signature = reference.moments.share * 1e6 / reference.cell_counts.sum()
+    summed = reference.cells.share_sums(reference.type_codes, len(reference.cell_types))
+    signature = pd.DataFrame(summed.T, reference.genes, reference.cell_types) * 1e6 / reference.cell_counts.sum()
     bulk = problem.bulk.cpm(problem.genes)
     counted_shares = shares(reference.cell_counts)
     paired = bulk.columns.intersection(counted_shares.index) if overlap else bulk.columns
@@ -42,7 +44,8 @@ def bisque(problem: Problem, *, overlap: bool = False) -> Estimate:
     used = signature.any(axis=1) & (bulk[paired].std(axis=1) > 1e-9 * bulk[paired].mean(axis=1))
     if not used.any():
         raise NotApplicableError("Bisque needs bulk samples that differ from each other.")
-    signature, bulk = signature[used], bulk[used]
+    signature = signature[used]
+    bulk = bulk[used]
     model_bulk = signature @ counted_shares.T
     mapped = _regressed(bulk, model_bulk[paired]) if overlap else _standardised(bulk, model_bulk)
     proportions = problem.table(simplex_least_squares(signature.to_numpy(), mapped.T))
@@ -57,13 +60,15 @@ def bisque(problem: Problem, *, overlap: bool = False) -> Estimate:
 
 
 def _standardised(bulk: pd.DataFrame, model_bulk: pd.DataFrame) -> np.ndarray:
-    values, model = bulk.to_numpy(), model_bulk.to_numpy()
+    values = bulk.to_numpy()
+    model = model_bulk.to_numpy()
     scores = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, ddof=1, keepdims=True)
     return model.mean(axis=1, keepdims=True) + scores * model.std(axis=1, ddof=-1, keepdims=True)
 
 
 def _regressed(bulk: pd.DataFrame, model_bulk: pd.DataFrame) -> np.ndarray:
-    known, model = bulk[model_bulk.columns].to_numpy(), model_bulk.to_numpy()
+    known = bulk[model_bulk.columns].to_numpy()
+    model = model_bulk.to_numpy()
     centre = known.mean(axis=1, keepdims=True)
     slopes = ((known - centre) * model).sum(axis=1, keepdims=True) / ((known - centre) ** 2).sum(axis=1, keepdims=True)
     return model.mean(axis=1, keepdims=True) + slopes * (bulk.to_numpy() - centre)

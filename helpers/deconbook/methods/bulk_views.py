@@ -11,7 +11,8 @@ from deconbook.methods.record import Problem
 def shared_cpm(problem: Problem, genes: pd.Index) -> pd.DataFrame:
     """Give these genes per million of all the shared genes, without copying the rest of the table."""
     bulk = problem.bulk
-    values, shared = bulk.values.to_numpy(), np.zeros(len(bulk.genes))
+    values = bulk.values.to_numpy()
+    shared = np.zeros(len(bulk.genes))
     shared[bulk.genes.get_indexer(problem.shared_genes)] = 1
     return pd.DataFrame(values[bulk.genes.get_indexer(genes)] * (1e6 / (shared @ values)), genes, bulk.samples)
 

@@ -43,7 +43,8 @@ def cibersort(problem: Problem, *, quantiles: bool = False, permutations: int = 
     bulk = bulk.loc[problem.genes]
     proportions, fit = support_vector_fit(signature, bulk)
     if permutations:
-        rng, pool = np.random.default_rng(problem.seed), bulk.to_numpy().ravel()
+        rng = np.random.default_rng(problem.seed)
+        pool = bulk.to_numpy().ravel()
         shuffled = pd.DataFrame([rng.choice(pool, len(bulk), replace=False) for _ in range(permutations)]).T
         null = np.sort(support_vector_fit(signature, shuffled)[1]["correlation"])
         fit["p_value"] = (1 + permutations - np.searchsorted(null, fit["correlation"])) / (1 + permutations)
@@ -73,7 +74,8 @@ def _solve(design: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, ...]:
     totals = weights.sum(axis=2, keepdims=True)
     weights /= np.maximum(totals, 1e-300)
     errors = np.where(totals[..., 0] > 1e-7, ((weights @ design.T - samples[:, None]) ** 2).mean(axis=2), np.inf)
-    best, failed = errors.argmin(axis=1), np.isinf(errors).all(axis=1)
+    best = errors.argmin(axis=1)
+    failed = np.isinf(errors).all(axis=1)
     proportions = weights[np.arange(len(samples)), best]
     if failed.any():
         proportions[failed] = simplex_least_squares(design, samples[failed])

@@ -15,7 +15,8 @@ from deconbook.stats.testing import benjamini_hochberg
 
 _MODES = ("S", "B", "none")
 _REPLICATES = 5
-_MIXTURES, _CELLS_PER_MIXTURE = 100, 1000
+_MIXTURES = 100
+_CELLS_PER_MIXTURE = 1000
 
 
 def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05) -> Estimate:
@@ -45,18 +46,26 @@ def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05)
     reference, notes = _usable_cells(problem, min_detected)
     rng = np.random.default_rng(problem.seed)
     members = [np.flatnonzero(reference.type_codes == k) for k in range(len(reference.cell_types))]
-    halves = [rng.choice(own, (len(own) + 1) // 2, replace=False) for own in members for _ in range(_REPLICATES)]
-    replicates = _mix(reference, halves).reshape(len(members), _REPLICATES, -1)
-    signature, bulk = replicates.mean(axis=1).T, problem.bulk.cpm(problem.genes).to_numpy()
-    kept = _signature_genes(replicates)
+    draws = [rng.choice(own, (len(own) + 1) // 2, replace=False) for own in members for _ in range(_REPLICATES)]
+    halves = len(draws)
+    bulk = problem.bulk.cpm(problem.genes).to_numpy()
     if mode != "none" and bulk.shape[1] < 3:
-        mode, notes = "none", (*notes, "Fewer than three samples: no platform correction was made.")
+        mode = "none"
+        notes += ("Fewer than three samples: no platform correction was made.",)
     if mode == "S":
-        usual = np.array([len(own) for own in members]) / len(reference.type_codes)
-        numbers = _random_compositions(usual, rng)
-        draws = [np.concatenate([rng.choice(*pair) for pair in zip(members, row, strict=True)]) for row in numbers]
-        _, artificial = _aligned(bulk, _mix(reference, draws).T)
+        sizes = np.array([len(own) for own in members])
+        numbers = _random_compositions(sizes / sizes.sum(), rng)
+        by_type = np.concatenate(members)
+        firsts = np.cumsum(sizes) - sizes
+        draws += [by_type[firsts.repeat(row) + rng.integers(sizes.repeat(row))] for row in numbers]
+    mixtures = _mix(reference, draws)
+    replicates = mixtures[:halves].reshape(len(members), _REPLICATES, -1)
+    kept = _signature_genes(replicates)
+    if mode == "S":
+        _, artificial = _aligned(bulk, mixtures[halves:].T)
         signature = nnls(numbers / _CELLS_PER_MIXTURE, artificial)
+    else:
+        signature = replicates.mean(axis=1).T
     table = pd.DataFrame(signature[kept], problem.genes[kept], reference.cell_types)
     proportions, fit = support_vector_fit(table, pd.DataFrame(bulk[kept], columns=problem.bulk.samples))
     if mode == "B":
@@ -69,8 +78,8 @@ def cibersortx(problem: Problem, *, mode: str = "S", min_detected: float = 0.05)
 
 def _usable_cells(problem: Problem, min_detected: float) -> tuple[Reference, tuple[str, ...]]:
     reference = problem.reference.on_genes(problem.genes)
-    detected, types = reference.cells.detected(), reference.type_codes
-    usable = detected >= min_detected * len(problem.genes)
+    types = reference.type_codes
+    usable = reference.cells.detected() >= min_detected * len(problem.genes)
     usable = (usable | (np.bincount(types, usable) < 3)[types]) & (reference.cells.totals > 0)
     silent = reference.cell_types[np.bincount(types, usable) == 0]
     if len(silent):
@@ -81,30 +90,40 @@ def _usable_cells(problem: Problem, min_detected: float) -> tuple[Reference, tup
 
 def _mix(reference: Reference, draws: list[np.ndarray]) -> np.ndarray:
     """Average the CPM of each draw's cells, giving draws × genes."""
-    cells, sizes = np.concatenate(draws), np.array([len(draw) for draw in draws])
+    cells = np.concatenate(draws)
+    sizes = np.array([len(draw) for draw in draws])
     weights = 1e6 / reference.cells.totals[cells] / np.repeat(sizes, sizes)
     shape = len(draws), len(reference.type_codes)
-    return reference.cells.weighted_sums(sparse.csr_array((weights, cells, np.cumsum([0, *sizes])), shape))
+    matrix = sparse.csr_array((weights, cells, np.cumsum([0, *sizes])), shape)
+    matrix.sum_duplicates()
+    return reference.cells.weighted_sums(matrix)
 
 
 def _signature_genes(replicates: np.ndarray) -> np.ndarray:
     """Mark the genes of the best-conditioned signature, from replicates as types × replicates × genes."""
     types, _, genes = replicates.shape
     first_rank = np.full(genes, np.inf)
-    for k, own in enumerate(replicates):
-        rest = np.delete(replicates, k, axis=0).reshape(-1, genes)
-        errors = [side.var(axis=0, ddof=1) / len(side) + 1e-12 for side in (own, rest)]
-        degrees = sum(errors) ** 2 / (errors[0] ** 2 / (len(own) - 1) + errors[1] ** 2 / (len(rest) - 1))
-        t = (own.mean(axis=0) - rest.mean(axis=0)) / np.sqrt(sum(errors))
+    means = replicates.mean(axis=1)
+    within = replicates.var(axis=1) * _REPLICATES
+    # The other types' mean and sum of squares follow from those of all types.
+    offsets = means - means.mean(axis=0)
+    others = (types - 1) * _REPLICATES
+    rest_means = means.mean(axis=0) - offsets / (types - 1)
+    between = (offsets**2).sum(axis=0) - offsets**2 * types / (types - 1)
+    rest_squares = within.sum(axis=0) - within + _REPLICATES * between
+    for k in range(types):
+        own_error = within[k] / (_REPLICATES - 1) / _REPLICATES + 1e-12
+        rest_error = np.maximum(rest_squares[k], 0) / (others - 1) / others + 1e-12
+        degrees = (own_error + rest_error) ** 2 / (own_error**2 / (_REPLICATES - 1) + rest_error**2 / (others - 1))
+        t = (means[k] - rest_means[k]) / np.sqrt(own_error + rest_error)
         passes = (t > 0) & (benjamini_hochberg(2 * special.stdtr(degrees, -np.abs(t))) < 0.01)
         passes = np.flatnonzero(passes if passes.any() else t > 0)
-        order = passes[np.argsort(((rest.mean(axis=0) + 1) / (own.mean(axis=0) + 1))[passes], kind="stable")]
+        order = passes[np.argsort(((rest_means[k] + 1) / (means[k] + 1))[passes], kind="stable")]
         first_rank[order] = np.minimum(first_rank[order], np.arange(len(order)))
-    means = replicates.mean(axis=1).T
     sizes = [size for size in range(300, 501) if size == 300 or (first_rank == size - 1).any()]
     if (first_rank < 300).sum() < types:
         return np.full(genes, True)
-    return first_rank < min(sizes, key=lambda size: np.linalg.cond(means[first_rank < size]))
+    return first_rank < min(sizes, key=lambda size: np.linalg.cond(means.T[first_rank < size]))
 
 
 def _random_compositions(usual: np.ndarray, rng: np.random.Generator) -> np.ndarray:

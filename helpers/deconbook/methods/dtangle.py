@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate, shares
@@ -58,11 +59,13 @@ def dtangle(problem: Problem, *, gamma: float = 0.9433902) -> Estimate:
     signature = problem.reference.signature(problem.shared_genes)
     markers, notes = _typed_markers(problem, signature)
     genes = pd.Index(markers["gene"])
-    membership = np.eye(signature.shape[1])[signature.columns.get_indexer(markers["cell_type"])]
-    membership /= membership.sum(axis=0)
-    bulk = np.log2(shared_cpm(problem, genes).to_numpy() + _OFFSET)
-    pure = (np.log2(signature.to_numpy()[signature.index.get_indexer(genes)] + _OFFSET) * membership).sum(axis=0)
-    exponents = (bulk.T @ membership - pure) / gamma
+    owners = signature.columns.get_indexer(markers["cell_type"])
+    gene_codes, distinct = pd.factorize(genes)
+    averaging = sparse.csr_array((1 / np.bincount(owners)[owners], (owners, gene_codes)))
+    bulk = averaging @ np.log2(shared_cpm(problem, distinct).to_numpy() + _OFFSET)
+    levels = np.log2(signature.to_numpy()[signature.index.get_indexer(genes), owners] + _OFFSET)
+    pure = np.bincount(owners, levels) / np.bincount(owners)
+    exponents = (bulk.T - pure) / gamma
     amounts = problem.table(np.exp2(exponents - exponents.max(axis=1, keepdims=True)))
     return Estimate(shares(amounts), "rna", notes=notes, details={"markers": markers})
 

@@ -31,7 +31,8 @@ def music(problem: Problem) -> Estimate:
     sizes = sizes if problem.cell_sizes is None else problem.cell_sizes
     bulk = problem.bulk.values.loc[problem.genes]
     used = means.any(axis=1) & bulk.any(axis=1)
-    signature, samples = means[used] * sizes, bulk[used].to_numpy().T
+    signature = means[used] * sizes
+    samples = bulk[used].to_numpy().T
     solve = partial(_solve, signature.to_numpy(), (variances[used] * sizes**2).to_numpy())
     proportions, unweighted, errors, r_squared, converged = in_batches(solve, samples, "MuSiC")
     fit = pd.DataFrame({"status": np.where(converged, "ok", "not converged"), "r_squared": r_squared}, bulk.columns)
@@ -42,10 +43,20 @@ def music(problem: Problem) -> Estimate:
 def _donor_statistics(
     reference: Reference, genes: pd.Index
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series, tuple[str, ...]]:
-    totals = reference.pseudobulk.counts.sum()
-    by_type = (reference.pseudobulk.counts.loc[genes] / totals).T.groupby("cell_type")
-    means, variances = by_type.mean().T, by_type.var().T
-    sizes = (totals / reference.pseudobulk.cells).groupby("cell_type").mean()
+    pseudobulk = reference.pseudobulk
+    groups = pseudobulk.counts.to_numpy().T
+    totals = groups.sum(axis=1)
+    owners = pseudobulk.cells.index.get_level_values("cell_type")
+    sizes = (totals / pseudobulk.cells).groupby("cell_type").mean()
+    rows = reference.genes.get_indexer(genes)
+    moments = np.full((2, len(genes), len(sizes)), np.nan)
+    for k, cell_type in enumerate(sizes.index):
+        own = np.flatnonzero((owners == cell_type) & (totals > 0))
+        shares = groups[np.ix_(own, rows)] / totals[own, None]
+        moments[0, :, k] = shares.mean(axis=0)
+        if len(own) > 1:
+            moments[1, :, k] = shares.var(axis=0, ddof=1)
+    means, variances = (pd.DataFrame(moment, genes, sizes.index) for moment in moments)
     single = variances.columns[variances.isna().all()]
     if single.empty:
         return means, variances, sizes, ()
@@ -58,13 +69,15 @@ def _solve(signature: np.ndarray, variances: np.ndarray, samples: np.ndarray) ->
     samples = 100 * samples / samples.sum(axis=1, keepdims=True)
     present = (samples > 0).astype(float)
     first = nnls(signature, samples, present)
-    amounts, weights = first.copy(), present.copy()
+    amounts = first.copy()
+    weights = present.copy()
     residuals = samples - amounts @ signature.T
     proportions = np.full(amounts.shape, np.inf)
     moving = np.arange(len(samples))
     for _ in range(_ROUNDS):
         weights[moving] = present[moving] / (1e-4 + residuals[moving] ** 2 + amounts[moving] ** 2 @ variances.T)
-        amounts[moving] = latest = nnls(signature, samples[moving], weights[moving])
+        latest = nnls(signature, samples[moving], weights[moving], amounts[moving])
+        amounts[moving] = latest
         residuals[moving] = np.sqrt(weights[moving]) * (samples[moving] - latest @ signature.T)
         latest /= latest.sum(axis=1, keepdims=True)
         change = np.abs(latest - proportions[moving]).sum(axis=1)

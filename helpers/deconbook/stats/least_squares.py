@@ -1,11 +1,15 @@
 """Least squares with non-negative coefficients, solved exactly on the Gram matrix."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import uintp
 
 from deconbook.core.kernels import compiled
 
 _FEW_COLUMNS = 16
+_DRIFT = 0.25
+_MOST_TERMS = 4_000_000
 
 
 @compiled
@@ -123,19 +127,51 @@ def nnls_grams(grams: np.ndarray, targets: np.ndarray, guess: np.ndarray | None 
     return solutions
 
 
+def gram_maker(design: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Prepare `weighted_grams` for repeated use on one design."""
+    size = design.shape[1]
+    if size <= _FEW_COLUMNS:
+        first, second = np.triu_indices(size)
+        products = design[:, first] * design[:, second]
+        places = np.empty((size, size), int)
+        places[first, second] = places[second, first] = np.arange(len(first))
+        return lambda weights: (weights @ products).take(places, axis=-1)
+
+    def one_by_one(weights: np.ndarray) -> np.ndarray:
+        grams = np.empty((len(weights), size, size))
+        scaled = np.empty_like(design, float)
+        for gram, roots in zip(grams, np.sqrt(weights), strict=True):
+            np.multiply(design, roots[:, None], out=scaled)
+            np.matmul(scaled.T, scaled, out=gram)
+        return grams
+
+    return one_by_one
+
+
 def weighted_grams(design: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Give ``designᵀ diag(w) design`` for each row w ≥ 0 of ``weights``."""
-    genes, size = design.shape
-    weights = weights.reshape(-1, genes)
-    if size <= _FEW_COLUMNS:
-        products = design[:, :, None] * design[:, None, :]
-        return (weights @ products.reshape(genes, -1)).reshape(-1, size, size)
-    grams = np.empty((len(weights), size, size))
-    scaled = np.empty_like(design, float)
-    for gram, roots in zip(grams, np.sqrt(weights), strict=True):
-        np.multiply(design, roots[:, None], out=scaled)
-        np.matmul(scaled.T, scaled, out=gram)
-    return grams
+    return gram_maker(design)(weights.reshape(-1, len(design)))
+
+
+class NewtonGrams:
+    """`weighted_grams` for problems that iterate side by side. A matrix is kept while its weights hardly change.
+
+    Newton's method reaches the same point with such a matrix, and with many columns making one is most of its work.
+    """
+
+    def __init__(self, design: np.ndarray, problems: int) -> None:
+        genes, size = design.shape
+        self.make = gram_maker(design)
+        self.weights = np.full((problems, genes), np.nan)
+        self.grams = np.empty((problems, size, size))
+
+    def __call__(self, problems: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        if self.grams.shape[1] <= _FEW_COLUMNS:
+            return self.make(weights)
+        stale = ~np.isclose(self.weights[problems], weights, rtol=_DRIFT, atol=0).all(axis=1)
+        self.weights[problems[stale]] = weights[stale]
+        self.grams[problems[stale]] = self.make(weights[stale])
+        return self.grams[problems]
 
 
 def nnls(
@@ -165,9 +201,13 @@ def simplex_least_squares(design: np.ndarray, responses: np.ndarray) -> np.ndarr
     """Fit each response (samples × genes) with non-negative coefficients that sum to one."""
     # On the simplex the residual is (design - response 1ᵀ) p. That is homogeneous in p, so the minimiser is the
     # direction of the non-negative fit with one extra equation, Σp = 1, of any weight.
-    cross = responses @ design
-    grams = design.T @ design - cross[:, :, None] - cross[:, None, :] + (responses**2).sum(axis=1)[:, None, None]
-    weight = np.maximum(np.einsum("ikk->ik", grams).mean(axis=1, keepdims=True), 1e-300)
-    solutions = nnls_grams(grams / weight[:, :, None] + 1, np.ones_like(cross))
+    gram = design.T @ design
+    parts = []
+    for some in np.array_split(responses, 1 + len(responses) * gram.size // _MOST_TERMS):
+        cross = some @ design
+        grams = gram - cross[:, :, None] - cross[:, None, :] + (some**2).sum(axis=1)[:, None, None]
+        weight = np.maximum(np.einsum("ikk->ik", grams).mean(axis=1), 1e-300)
+        parts.append(nnls_grams(grams / weight[:, None, None] + 1, np.ones_like(cross)))
+    solutions = np.concatenate(parts)
     solutions[solutions < 1.5e-8 * solutions.sum(axis=1, keepdims=True)] = 0
     return solutions / solutions.sum(axis=1, keepdims=True)

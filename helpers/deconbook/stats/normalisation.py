@@ -7,15 +7,24 @@ from deconbook.stats.ranks import twice_ranks
 
 def _central(values: np.ndarray, trim: float) -> np.ndarray:
     """Mark the values whose average rank lies inside the trimmed range."""
-    ordered = np.sort(values)
     first = int(len(values) * trim)
     last = len(values) - 1 - first
-    low, high = ordered[first], ordered[last]
-    low_rank, high_rank = (
-        np.searchsorted(ordered, (low, high)) + np.searchsorted(ordered, (low, high), "right") - 1
-    ) / 2
-    above = values >= low if first <= low_rank <= last else values > low
-    return above & (values <= high if first <= high_rank <= last else values < high)
+    ordered = np.partition(values, first)
+    low = ordered[first]
+    ordered[first:].partition(last - first)
+    high = ordered[last]
+
+    def is_inside(value: float) -> bool:
+        return first <= np.count_nonzero(values < value) + (np.count_nonzero(values == value) - 1) / 2 <= last
+
+    return (values >= low if is_inside(low) else values > low) & (values <= high if is_inside(high) else values < high)
+
+
+def _upper_quartile(values: np.ndarray) -> float:
+    """Give NumPy's quantile 0.75, several times sooner."""
+    below, part = divmod(0.75 * (len(values) - 1), 1)
+    upper = np.partition(values, int(below))[int(below) :]
+    return upper[0] + part * (upper[1:].min() - upper[0]) if part else upper[0]
 
 
 def tmm_factors(counts: np.ndarray) -> np.ndarray:
@@ -26,23 +35,26 @@ def tmm_factors(counts: np.ndarray) -> np.ndarray:
     counts
         Genes × samples. A sample's effective size is its total times its factor.
     """
-    samples = np.ascontiguousarray(counts[counts.any(axis=1)].T, float)
+    seen = counts.any(axis=1)
+    samples = np.ascontiguousarray((counts if seen.all() else counts[seen]).T, float)
     totals = samples.sum(axis=1)
-    quartiles = np.quantile(samples, 0.75, axis=1) / totals
-    sparse = np.median(quartiles) < 1e-20
-    chosen = np.sqrt(samples).sum(axis=1).argmax() if sparse else np.abs(quartiles - quartiles.mean()).argmin()
-    samples = samples.compress(samples[chosen] > 0, axis=1)
+    quartiles = np.array([_upper_quartile(sample) for sample in samples]) / totals
+    if np.median(quartiles) < 1e-20:
+        chosen = np.argmax([np.sqrt(sample).sum() for sample in samples])
+    else:
+        chosen = np.abs(quartiles - quartiles.mean()).argmin()
+    in_baseline = samples[chosen] > 0
     baseline = samples[chosen] / totals[chosen]
-    log_baseline, baseline_variance = np.log2(baseline), 1 / samples[chosen] - 1 / totals[chosen]
     log_factors = np.zeros(len(samples))
     for i, sample in enumerate(samples):
-        both = np.flatnonzero(sample)
-        own = sample[both]
-        ratio = np.log2(own / totals[i] / baseline[both])
+        both = np.flatnonzero(in_baseline & (sample > 0))
+        own = sample[both] / totals[i]
+        other = baseline[both]
+        ratio = np.log2(own / other)
         if len(both) == 0 or np.abs(ratio).max() < 1e-6:
             continue
-        kept = np.flatnonzero(_central(ratio, 0.3) & _central(np.log2(own / totals[i]) + log_baseline[both], 0.05))
-        weights = 1 / (1 / own[kept] - 1 / totals[i] + baseline_variance[both[kept]])
+        kept = np.flatnonzero(_central(ratio, 0.3) & _central(np.log2(own) + np.log2(other), 0.05))
+        weights = 1 / ((1 / own[kept] - 1) / totals[i] + (1 / other[kept] - 1) / totals[chosen])
         log_factors[i] = ratio[kept] @ weights / weights.sum() if len(kept) else 0
     return 2 ** (log_factors - log_factors.mean())
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from deconbook.stats.least_squares import weighted_grams
+from deconbook.core.kernels import compiled
+from deconbook.stats.least_squares import gram_maker
 
 
 def nu_svr(design: np.ndarray, responses: np.ndarray, nu: np.ndarray) -> np.ndarray:
@@ -22,56 +23,125 @@ def nu_svr(design: np.ndarray, responses: np.ndarray, nu: np.ndarray) -> np.ndar
     """
     genes, types = design.shape
     design = np.column_stack([design, np.ones(genes)])
+    grams = gram_maker(design)
+    ridge = np.diag([1.0] * types + [1e-10, 1e-10])
     # Three constraints per gene: below the tube's top, above its bottom, and an excess that is not negative.
     # This start satisfies every equation, and the steps keep it so.
     excess = np.abs(responses) + 0.3
-    slacks = np.stack([excess - responses, excess + responses, excess])
-    duals = np.repeat(np.stack([nu / 2, nu / 2, 1 - nu])[:, :, None], genes, axis=2)
-    weights, moving = np.zeros((len(responses), types + 1)), np.arange(len(responses))
+    slacks = np.stack([excess - responses, excess + responses, excess], axis=1)
+    duals = np.repeat(np.column_stack([nu / 2, nu / 2, 1 - nu])[:, :, None], genes, axis=2)
+    # Problems × (three slacks, then their duals) × genes.
+    point = np.concatenate([slacks, duals], axis=1)
+    steps = np.zeros_like(point)
+    gaps = (slacks * duals).mean(axis=(1, 2))
+    weights = np.zeros((len(responses), types + 1))
     for _ in range(100):
-        gap = np.einsum("cig,cig->i", slacks, duals) / (3 * genes)
-        if (done := gap < 1e-9).any():
-            moving, slacks, duals, gap = moving[~done], slacks[:, ~done], duals[:, ~done], gap[~done]
+        moving = np.flatnonzero(gaps >= 1e-9)
         if not len(moving):
             break
-        system = _Newton(design, duals / slacks)
-        _, slack_step, dual_step = system.step(-duals)
-        length = _longest(slacks, duals, slack_step, dual_step)
-        target = (gap * np.maximum(1 - length, 0.03) ** 2)[:, None]
-        weight_step, slack_step, dual_step = system.step((target - slack_step * dual_step) / slacks - duals)
-        length = 0.99 * _longest(slacks, duals, slack_step, dual_step)[:, None]
-        weights[moving] += length * weight_step
-        slacks += length * slack_step
-        duals += length * dual_step
+        terms = np.empty((3, len(moving), genes))
+        sums = np.empty((2, len(moving)))
+        # The predictor aims at no gap, and the corrector at a part of the gap that the predictor would leave.
+        targets = np.zeros(len(moving))
+        for is_predictor in (True, False):
+            _condense(point, steps, moving, targets, terms, sums)
+            if is_predictor:
+                matrix = np.empty((len(moving), types + 2, types + 2))
+                matrix[:, :-1, :-1] = grams(terms[0])
+                matrix[:, :-1, -1] = matrix[:, -1, :-1] = terms[1] @ design
+                matrix[:, -1, -1] = sums[0]
+                matrix += ridge
+            solution = np.linalg.solve(matrix, np.column_stack([terms[2] @ design, sums[1]])[..., None])[..., 0]
+            _expand(point, steps, moving, targets, solution[:, :-1] @ design.T, solution[:, -1].copy(), terms[0])
+            lengths = 1 / terms[0].max(axis=1, initial=1)
+            targets = gaps[moving] * np.maximum(1 - lengths, 0.03) ** 2
+        weights[moving] += 0.99 * lengths[:, None] * solution[:, :-1]
+        _advance(point, steps, moving, 0.99 * lengths, gaps)
     return weights[:, :types]
 
 
-def _longest(slacks: np.ndarray, duals: np.ndarray, slack_step: np.ndarray, dual_step: np.ndarray) -> np.ndarray:
-    """Give the longest step, up to 1, that keeps every slack and dual positive."""
-    return -1 / np.minimum((slack_step / slacks).min(axis=(0, 2), initial=-1), (dual_step / duals).min(axis=(0, 2)))
+@compiled
+def _gene_terms(point: np.ndarray, steps: np.ndarray, target: float, i: int, g: int) -> tuple[float, ...]:
+    """Give, for a gene's three constraints, dual ÷ slack and then the pull of slack · dual towards the target."""
+    top = 1 / point[i, 0, g]
+    bottom = 1 / point[i, 1, g]
+    excess = 1 / point[i, 2, g]
+    return (
+        point[i, 3, g] * top,
+        point[i, 4, g] * bottom,
+        point[i, 5, g] * excess,
+        (target - steps[i, 0, g] * steps[i, 3, g]) * top - point[i, 3, g],
+        (target - steps[i, 1, g] * steps[i, 4, g]) * bottom - point[i, 4, g],
+        (target - steps[i, 2, g] * steps[i, 5, g]) * excess - point[i, 5, g],
+    )
 
 
-class _Newton:
-    """The Newton equations with the per-gene unknowns eliminated, which leaves the weights and the tube's width."""
+@compiled
+def _condense(
+    point: np.ndarray, steps: np.ndarray, moving: np.ndarray, targets: np.ndarray, terms: np.ndarray, sums: np.ndarray
+) -> None:
+    """Eliminate each gene's own unknowns from the Newton equations, which leaves the weights and the tube's width."""
+    for row in range(len(moving)):
+        i = moving[row]
+        target = targets[row]
+        curvature = 0.0
+        on_width = 0.0
+        for g in range(point.shape[2]):
+            top, bottom, excess, top_pull, bottom_pull, excess_pull = _gene_terms(point, steps, target, i, g)
+            inverse = 1 / (top + bottom + excess)
+            pull = (top_pull + bottom_pull + excess_pull) * inverse
+            terms[0, row, g] = (4 * top * bottom + (top + bottom) * excess) * inverse
+            terms[1, row, g] = (top - bottom) * excess * inverse
+            terms[2, row, g] = top_pull - bottom_pull - (top - bottom) * pull
+            curvature += (top + bottom) * excess * inverse
+            on_width += top_pull + bottom_pull - (top + bottom) * pull
+        sums[0, row] = curvature
+        sums[1, row] = on_width
 
-    def __init__(self, design: np.ndarray, ratios: np.ndarray) -> None:
-        top, bottom, excess = ratios
-        size = design.shape[1]
-        self.design, self.ratios, self.inverse = design, ratios, 1 / (top + bottom + excess)
-        self.both, self.tilt = (top + bottom) * self.inverse, (top - bottom) * self.inverse
-        width = self.both * excess
-        self.matrix = np.empty((len(top), size + 1, size + 1))
-        self.matrix[:, :size, :size] = weighted_grams(design, 4 * top * bottom * self.inverse + width)
-        self.matrix[:, :size, size] = self.matrix[:, size, :size] = (self.tilt * excess) @ design
-        self.matrix[:, size, size] = width.sum(axis=1)
-        self.matrix += np.diag([1.0] * (size - 1) + [1e-10, 1e-10])
 
-    def step(self, pulls: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        total = pulls.sum(axis=0)
-        on_weights = (pulls[0] - pulls[1] - self.tilt * total) @ self.design
-        on_width = (pulls[0] + pulls[1] - self.both * total).sum(axis=1)
-        solution = np.linalg.solve(self.matrix, np.column_stack([on_weights, on_width])[..., None])[..., 0]
-        shift, width = solution[:, :-1] @ self.design.T, solution[:, -1:]
-        excess = total * self.inverse - self.both * width - self.tilt * shift
-        slack_step = np.stack([excess + width + shift, excess + width - shift, excess])
-        return solution[:, :-1], slack_step, pulls - self.ratios * slack_step
+@compiled
+def _expand(
+    point: np.ndarray,
+    steps: np.ndarray,
+    moving: np.ndarray,
+    targets: np.ndarray,
+    shifts: np.ndarray,
+    widths: np.ndarray,
+    falls: np.ndarray,
+) -> None:
+    """Fill ``steps``, given the step of each fit and tube. ``falls`` takes each gene's steepest relative fall."""
+    for row in range(len(moving)):
+        i = moving[row]
+        target = targets[row]
+        width = widths[row]
+        for g in range(point.shape[2]):
+            top, bottom, excess, top_pull, bottom_pull, excess_pull = _gene_terms(point, steps, target, i, g)
+            pull = top_pull + bottom_pull + excess_pull
+            step = (pull - (top + bottom) * width - (top - bottom) * shifts[row, g]) / (top + bottom + excess)
+            steps[i, 0, g] = step + width + shifts[row, g]
+            steps[i, 1, g] = step + width - shifts[row, g]
+            steps[i, 2, g] = step
+            steps[i, 3, g] = top_pull - top * (step + width + shifts[row, g])
+            steps[i, 4, g] = bottom_pull - bottom * (step + width - shifts[row, g])
+            steps[i, 5, g] = excess_pull - excess * step
+            falls[row, g] = 0
+        for k in range(6):
+            for g in range(point.shape[2]):
+                fall = -steps[i, k, g] / point[i, k, g]
+                falls[row, g] = fall if fall > falls[row, g] else falls[row, g]
+
+
+@compiled
+def _advance(point: np.ndarray, steps: np.ndarray, moving: np.ndarray, lengths: np.ndarray, gaps: np.ndarray) -> None:
+    """Take the steps and clear them, and note the mean of slack · dual."""
+    for row in range(len(moving)):
+        i = moving[row]
+        length = lengths[row]
+        gap = 0.0
+        for k in range(3):
+            for g in range(point.shape[2]):
+                point[i, k, g] += length * steps[i, k, g]
+                point[i, k + 3, g] += length * steps[i, k + 3, g]
+                steps[i, k, g] = 0
+                gap += point[i, k, g] * point[i, k + 3, g]
+        gaps[i] = gap / (3 * point.shape[2])

@@ -24,13 +24,15 @@ def dwls(problem: Problem) -> Estimate:
     where the cap $j$ gives the steadiest shares over 100 halves of the genes.
     The halves are those that R draws, so the answer is the original's. A signature table is used as it is.
     """
-    reference, bulk = problem.reference, problem.bulk
+    reference = problem.reference
+    bulk = problem.bulk
     notes: tuple[str, ...] = ()
     if reference.has("summary"):
         signature, notes = select_signature(reference, problem.genes)
         totals = reference.profiles.sum()
     else:
-        signature, totals = reference.signature().loc[problem.genes] / 100, None
+        signature = reference.signature().loc[problem.genes] / 100
+        totals = None
     signature = signature[signature.any(axis=1)]
     samples = bulk.values.loc[signature.index].to_numpy().T
     if bulk.units != "counts":

@@ -17,7 +17,8 @@ def hurdle_test(cells: np.ndarray, detected: np.ndarray, sums: np.ndarray, squar
         2 × genes: the cells with a count, and their sums of log2(count + 0.1) and of its square.
     """
     zeros = cells.sum() - detected.sum(axis=0)
-    total, total_squares = sums.sum(axis=0), squares.sum(axis=0)
+    total = sums.sum(axis=0)
+    total_squares = squares.sum(axis=0)
     spread = total_squares + zeros * _LOG_OF_ZERO**2 - (total + zeros * _LOG_OF_ZERO) ** 2 / cells.sum()
     prior = 2 * _prior_rate(np.maximum(spread, 1e-12), cells.sum() - 1)
     testable = (detected.sum(axis=0) > 3) & detected.all(axis=0)
@@ -49,7 +50,9 @@ def _prior_rate(spread: np.ndarray, degrees: int) -> float:
     """Fit a gamma prior to the genes' precisions by marginal likelihood, and give its rate."""
     # At the optimum, shape / (shape + degrees / 2) = mean(rate / (rate + spread / 2)). That leaves a search over
     # the rate alone, done on ever finer grids.
-    half, low, high = degrees / 2, np.log(1e-3), np.log(1e3 * spread.max() + 1)
+    half = degrees / 2
+    low = np.log(1e-3)
+    high = np.log(1e3 * spread.max() + 1)
     for _ in range(8):
         grid = np.linspace(low, high, 25)
         rates = np.exp(grid)[:, None]
@@ -57,5 +60,6 @@ def _prior_rate(spread: np.ndarray, degrees: int) -> float:
         shapes = np.maximum(half * share / np.maximum(1 - share, 1e-12), 1e-3)
         loss = special.betaln(half, shapes) + half * np.log(rates) + (half + shapes) * np.log1p(spread / (2 * rates))
         best = loss.sum(axis=1).argmin()
-        low, high = grid[max(best - 1, 0)], grid[min(best + 1, 24)]
+        low = grid[max(best - 1, 0)]
+        high = grid[min(best + 1, 24)]
     return float(rates[best, 0])

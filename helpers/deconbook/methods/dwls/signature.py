@@ -14,7 +14,18 @@ def select_signature(reference: Reference, genes: pd.Index) -> tuple[pd.DataFram
     genes = genes.sort_values()
     types = reference.types_as_met
     means = reference.profiles.loc[genes]
-    ranked, passing = zip(*(_ranked_genes(reference, means, name) for name in types), strict=True)
+    moments = reference.moments
+    cells = reference.cell_counts.sum()
+    terms = [means * cells, moments.detected, moments.log_count, moments.log_count_squares]
+    sums = np.array([term.loc[genes, types] for term in terms])
+    allowed = ~genes.str.contains("MIR|Mir")
+    ranked = []
+    passing = []
+    for own in np.eye(len(types)):
+        sides = np.array([own, 1 - own])
+        order, count = _ranked_genes(sides @ cells[types].to_numpy(), sides @ sums.mT, allowed)
+        ranked.append(order)
+        passing.append(count)
     sound = [count for count in passing if count >= 2]
     shortest = min(sound, default=max(2, len(genes) // len(types)))
     lists = [order[: count if count >= 2 else shortest] for order, count in zip(ranked, passing, strict=True)]
@@ -34,21 +45,18 @@ def select_signature(reference: Reference, genes: pd.Index) -> tuple[pd.DataFram
     return signature, (note,) if weak else ()
 
 
-def _ranked_genes(reference: Reference, means: pd.DataFrame, cell_type: str) -> tuple[np.ndarray, int]:
-    """Order the genes for one type, those that pass the test first, and count those."""
-    sizes, rows = reference.cell_counts.sum(), reference.genes.get_indexer(means.index)
-    sides = np.array([sizes.index == cell_type, sizes.index != cell_type], float)
-    cells = sides @ sizes.to_numpy()
-    levels = np.log2((sides * sizes.to_numpy()) @ means.to_numpy().T / cells[:, None] + 0.1)
-    moments = reference.moments
-    detected, sums, squares = (
-        sides @ term.to_numpy()[rows].T for term in (moments.detected, moments.log_count, moments.log_count_squares)
-    )
+def _ranked_genes(cells: np.ndarray, terms: np.ndarray, allowed: np.ndarray) -> tuple[np.ndarray, int]:
+    """Order the genes for one type, those that pass the test first, and count those.
+
+    ``cells`` and each of ``terms`` have a row for the type and a row for all other cells.
+    """
+    counts, detected, sums, squares = terms
+    levels = np.log2(counts / cells[:, None] + 0.1)
     change = levels[0] - levels[1]
     passes = change > 0.5
     if passes.any():
         p = hurdle_test(cells, detected[:, passes], sums[:, passes], squares[:, passes])
-        passes[passes] = (benjamini_hochberg(p) < 0.01) & ~means.index[passes].str.contains("MIR|Mir")
+        passes[passes] = (benjamini_hochberg(p) < 0.01) & allowed[passes]
     # The original breaks ties by AUC, which needs the cells; the gap in detection stands in for it.
     return np.lexsort((detected[1] / cells[1] - detected[0] / cells[0], -change.round(10), ~passes)), int(passes.sum())
 
@@ -58,7 +66,9 @@ def condition_estimate(matrix: np.ndarray) -> float:
     triangle = np.linalg.qr(matrix, mode="r")
     if len(triangle) < matrix.shape[1] or not np.diag(triangle).all():
         return np.inf
-    solution, partial, sign = np.zeros(len(triangle)), np.zeros(len(triangle)), 1.0
+    solution = np.zeros(len(triangle))
+    partial = np.zeros(len(triangle))
+    sign = 1.0
     for k, row in enumerate(triangle):
         sign = -np.sign(partial[k]) if partial[k] else sign
         gaps = np.array([sign, -sign]) - partial[k]

@@ -14,9 +14,11 @@ def r_sample(seed: int, population: int, size: int) -> list[int]:
     generator = np.random.MT19937(0)
     key = (_MULTIPLIERS * np.uint32(seed) + _OFFSETS)[51:]
     generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
-    pool, drawn = list(range(population)), list[int]()
+    pool = list(range(population))
+    drawn: list[int] = []
     while len(drawn) < size:
-        bits, index = (len(pool) - 1).bit_length(), 0
+        bits = (len(pool) - 1).bit_length()
+        index = 0
         for _ in range(bits // 16 + 1):
             index = index << 16 | generator.random_raw() >> 16
         index &= (1 << bits) - 1
@@ -30,7 +32,7 @@ def r_sample(seed: int, population: int, size: int) -> list[int]:
 @lru_cache(maxsize=8)
 def half_subsets(genes: int) -> np.ndarray:
     """Mark the genes of each of the 100 halves, as genes × halves of zeros and ones."""
-    masks = np.zeros((genes, 100))
+    masks = np.zeros((genes, 100), np.float32)
     for half in range(100):
         masks[r_sample(half + 1, genes, genes // 2), half] = 1
     return masks
