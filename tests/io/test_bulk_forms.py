@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from deconbook.io import text_matrix
+from deconbook.io import text as text_module
 from deconbook.io.bulk import read_bulk
 
 
@@ -64,6 +64,9 @@ FORMS = {
     "footnote": lambda t: tsv(t) + "Exported on Monday\n",
     "mark and CRLF": lambda t: "\ufeff" + t.to_csv(lineterminator="\r\n"),
     "code fence": lambda t: "```csv\n" + t.to_csv() + "```\n",
+    "line break in the header": lambda t: t.to_csv().replace("a b/c", '"a\nb/c"'),
+    "DESeq2's results": lambda t: t.assign(baseMean=t.mean(axis=1), log2FoldChange=-0.5, padj=np.nan).to_csv(),
+    "GCT with numbers on genes": lambda t: "#1.3\n16\t4\t1\t0\n" + tsv(described(t, "id", "rank", range(16))),
     "invisible differences": lambda t: tsv(t).replace("ë", "e\u0308").replace("a b", "a\xa0b"),
     "GEO series matrix": lambda t: "!Sample_title\ta\tb\tc\td\n" + tsv(t) + "!series_matrix_table_end\n",
     "separator hint": lambda t: "sep=;\n" + t.to_csv(sep=";"),
@@ -138,7 +141,8 @@ def test_unknown_ids_are_oriented_by_their_totals(sim7, saved, assert_same):
 
 
 def test_marks_that_first_appear_in_a_late_block(counts, saved, monkeypatch, assert_same):
-    monkeypatch.setattr(text_matrix, "_BLOCK_VALUES", 20)
+    monkeypatch.setattr(text_module, "_BLOCK_CHARACTERS", 20)
+    monkeypatch.setattr(text_module, "_HEAD", 6)
     text = counts.astype(str)
     text.iloc[-1] += ",5"
     assert_same(read_bulk(saved(text.to_csv(sep=";"))).values, counts + 0.5 * (counts.index == "GAD1")[:, None])

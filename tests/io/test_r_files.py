@@ -9,7 +9,7 @@ import pytest
 from deconbook.core.errors import InputError
 from deconbook.io.bulk import read_bulk
 from deconbook.io.r_experiments import read_experiment
-from deconbook.io.r_objects import R_SUFFIXES, read_r
+from deconbook.io.r_objects import read_r
 from deconbook.io.reference import read_reference
 
 
@@ -58,7 +58,9 @@ def test_hdf5_counts_left_behind(folder, tmp_path):
         read_reference(shutil.copy(folder / "hdf5_sce" / "se.rds", tmp_path))
 
 
-def test_objects_from_older_bioconductor(beside_data):
-    files = {path.name: path for path in beside_data("data").rglob("*") if path.suffix.lower() in R_SUFFIXES}
-    assert read_bulk(files["SE.rda"]).values.shape == (21363, 40)
-    assert read_experiment(files["sce.test.rda"]).assays["counts"].values.shape == (500, 1000)
+def test_an_experiment_from_older_bioconductor(downloaded):
+    assert read_bulk(downloaded("DaMiRseq/data/SE.rda")).values.shape == (21363, 40)
+
+
+def test_single_cells_from_older_bioconductor(downloaded):
+    assert read_experiment(downloaded("sce.test.rda")).assays["counts"].values.shape == (500, 1000)

@@ -1,10 +1,9 @@
-"""Marker files, cell sizes and sample tables, however they were saved."""
+"""Marker files and cell sizes, however they were saved."""
 
-import numpy as np
 import pytest
 
 from deconbook.core.errors import InputError
-from deconbook.io.side_tables import read_cell_sizes, read_markers, read_sample_table
+from deconbook.io.side_tables import read_cell_sizes, read_markers, read_text_table
 
 
 @pytest.mark.parametrize(
@@ -35,13 +34,6 @@ def test_cell_sizes(text, saved):
     assert read_cell_sizes(saved(text)).to_dict() == {"01": 1.5, "NA": 1200}
 
 
-def test_sample_table(saved):
-    table = read_sample_table(saved("age;Sample;donor;rin;batch\n30;1;007;7,5;NA\n40;02;8;NA;b\n"))
-    assert table.index.tolist() == ["1", "02"]
-    assert table[["age", "donor", "batch"]].to_numpy().tolist() == [[30, "007", "NA"], [40, "8", "b"]]
-    np.testing.assert_array_equal(table["rin"], [7.5, np.nan])
-
-
 @pytest.mark.parametrize(
     ("read", "text", "message"),
     [
@@ -49,9 +41,7 @@ def test_sample_table(saved):
         (read_markers, "gene,cell_type\nGFAP,Astro\nMBP,\n", "no cell type for 'MBP'"),
         (read_cell_sizes, "cell_type,size\nA,1\nB,0\n", "size of 'B' is '0'"),
         (read_cell_sizes, "cell_type,area,copies\nA,1,2\n", "needs the columns 'cell_type' and 'size'"),
-        (read_sample_table, "sample,group\na,ASD\nb,asd\n", "both 'ASD' and 'asd'"),
-        (read_sample_table, "sample,age\na,1\na,2\n", "lists 'a' more than once"),
-        (read_sample_table, "sample,age\na,1\nb,2,3\nc,2\nd,2\n", "row 'b' has 3 fields"),
+        (read_text_table, "sample,age\na,1\nb,2,3\nc,2\nd,2\n", "row 'b' has 3 fields"),
     ],
 )
 def test_faults_are_named(read, text, message, saved):

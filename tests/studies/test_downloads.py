@@ -101,13 +101,13 @@ def test_a_web_page_is_not_taken_for_the_file(server):
     assert cached_files() == []
 
 
-def test_a_failure_names_the_command_for_its_study(server):
-    with pytest.raises(InputError, match="404.*`deconbook fetch gtex`"):
+def test_a_failure_names_its_cause(server):
+    with pytest.raises(InputError, match="404"):
         fetch_file("gtex/sample_attributes.txt")
     server.offer(NAME, CONTENT)
     server.shutdown()
     server.server_close()
-    with pytest.raises(InputError, match="no connection.*`deconbook fetch public`"):
+    with pytest.raises(InputError, match="no connection"):
         fetch_file(NAME)
 
 

@@ -14,7 +14,7 @@ from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
 from deconbook.io.genes import annotate
-from deconbook.io.lengths import PER_LENGTH
+from deconbook.io.units import PER_LENGTH
 from deconbook.studies.labels import pool
 from deconbook.studies.roles import Cohort, Study
 

@@ -29,8 +29,8 @@ class Bulk:
         A second id for each gene, such as its symbol, where the file gave one.
     obs
         One row per sample, where the source described its samples, as an AnnData does.
-    units_in_doubt
-        Whether ``linear`` stands for units that could not be told. Matching asks for them where they matter.
+    unit_choices
+        Where the units could not be told, those to choose from. Matching asks if they would change the answer.
     """
 
     values: pd.DataFrame
@@ -40,7 +40,7 @@ class Bulk:
     gene_lengths: pd.Series | None = None
     other_ids: pd.Series | None = None
     obs: pd.DataFrame | None = None
-    units_in_doubt: bool = False
+    unit_choices: tuple[str, ...] = ()
 
     @property
     def genes(self) -> pd.Index:

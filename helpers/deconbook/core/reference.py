@@ -136,16 +136,22 @@ class Reference:
         if isinstance(self.content, Summary):
             return self.content.pseudobulk
         groups, cells = self._groups
-        return Pseudobulk(pd.DataFrame(self.cells.group_sums(groups, len(cells)).T, self.genes, cells.index), cells)
+        return Pseudobulk(
+            pd.DataFrame(self.cells.group_sums(groups, len(cells)).T, self.genes, cells.index, copy=False), cells
+        )
 
     @cached_property
     def moments(self) -> Moments:
         """Per-type sums of functions of the counts."""
         if isinstance(self.content, Summary):
             return self.content.moments
+        _ = self.pseudobulk  # Its pass also gives the totals that the moments need.
         sums = self.cells.type_sums(self.type_codes, len(self.cell_types))
         return Moments(
-            **{t: pd.DataFrame(sums[..., i].T, self.genes, self.cell_types) for i, t in enumerate(TYPE_SUMS)}
+            **{
+                t: pd.DataFrame(sums[..., i].T, self.genes, self.cell_types, copy=False)
+                for i, t in enumerate(TYPE_SUMS)
+            }
         )
 
     @cached_property
@@ -167,10 +173,25 @@ class Reference:
         genes = self.genes if genes is None else genes
         if isinstance(self.content, pd.DataFrame):
             table = self.content.loc[genes]
+        elif self.has("cells") and len(genes) < len(self.genes):
+            table = self._shares_on(genes)
         else:
-            table = (self.on_genes(genes) if self.has("cells") and len(genes) < len(self.genes) else self).moments.share
-            table = table.loc[genes]
+            table = self.moments.share.loc[genes]
         return table * (1e6 / table.sum().replace(0, 1))
+
+    def _shares_on(self, genes: pd.Index) -> pd.DataFrame:
+        """Sum each cell's shares of these genes by type. The last result is kept, since methods ask in turn."""
+        table = self.__dict__.get("_last_shares")
+        if table is None or not table.index.equals(genes):
+            sums = self.cells.on_genes(self._positions(genes)).share_sums(self.type_codes, len(self.cell_types))
+            table = self.__dict__["_last_shares"] = pd.DataFrame(sums.T, genes, self.cell_types, copy=False)
+        return table
+
+    def _positions(self, genes: pd.Index) -> np.ndarray:
+        positions = self.genes.get_indexer(genes)
+        if (positions < 0).any():
+            raise InputError(f"{self.name} has no gene '{genes[positions < 0][0]}'.")
+        return positions
 
     def on_genes(self, genes: pd.Index) -> "Reference":
         """Keep these genes, in this order. A small set is read once and then held in memory."""
@@ -190,9 +211,7 @@ class Reference:
             return self.content.loc[genes]
         if isinstance(self.content, Summary):
             return Summary(self.pseudobulk.on_genes(genes), self.moments.on_genes(genes), self.types_as_met)
-        positions = self.genes.get_indexer(genes)
-        if (positions < 0).any():
-            raise InputError(f"{self.name} has no gene '{genes[positions < 0][0]}'.")
+        positions = self._positions(genes)
         view = self.cells.on_genes(positions)
         if "moments" in self.__dict__:
             entries = self.moments.detected.to_numpy()[positions].sum()

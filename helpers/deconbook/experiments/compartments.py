@@ -13,8 +13,8 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.reference import Reference
 from deconbook.experiments.signatures import purity
-from deconbook.io.lengths import PER_LENGTH
 from deconbook.io.matching import translate_genes
+from deconbook.io.units import PER_LENGTH
 from deconbook.stats.differential import linear_model, log_expression, testable_genes
 from deconbook.studies.roles import Cohort, Study
 

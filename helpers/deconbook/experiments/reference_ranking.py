@@ -11,8 +11,7 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.io.lengths import reconcile_lengths
-from deconbook.io.matching import match_inputs, translate_genes
+from deconbook.io.matching import match_inputs, reconcile_lengths, translate_genes
 from deconbook.methods.apply import deconvolve
 from deconbook.methods.registry import get_method
 from deconbook.stats.goodness import fit_between_samples, goodness_of_fits

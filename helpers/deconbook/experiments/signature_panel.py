@@ -12,8 +12,7 @@ from deconbook.core.errors import NotApplicableError
 from deconbook.core.reference import Reference
 from deconbook.experiments.reference_ranking import as_signature_for, common_genes
 from deconbook.experiments.study_mixtures import mix_reference
-from deconbook.io.lengths import reconcile_lengths
-from deconbook.io.matching import match_inputs
+from deconbook.io.matching import match_inputs, reconcile_lengths
 from deconbook.markers.lead import marker_leads
 from deconbook.studies.roles import Study
 

@@ -7,7 +7,7 @@ import pandas as pd
 from deconbook.benchmark.mixtures import Mixtures, mix_profiles, random_mixtures, random_shares, wide_mixtures
 from deconbook.core.errors import unknown
 from deconbook.core.reference import Reference
-from deconbook.io.lengths import PER_LENGTH
+from deconbook.io.units import PER_LENGTH
 from deconbook.studies.roles import Study
 
 # The Dirichlet parameter of each type: a share varies by about a fifth of its mean, or over its whole range.

@@ -1,6 +1,7 @@
 """Gene ids: what kind they are, and what the bundled human gene table knows about them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -10,6 +11,8 @@ import pandas as pd
 from deconbook.core.paths import DATA
 
 _ENSEMBL = re.compile(r"(ENS[A-Z]{0,4}G\d{11})(?:\.\d+(?:_\d+)?(?![A-Z\d]))?(?:[_.-]PAR[_.-]Y)?")
+_TRANSCRIPT = re.compile(r"ENS[A-Z]{0,4}T\d{11}|[NX][MR]_\d+")
+TRANSCRIPTS = "transcript ids"
 _MANGLED_BY_R = re.compile(r"[^A-Z0-9.]")
 _MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*"
 _DATE = re.compile(
@@ -69,13 +72,17 @@ def _sample(genes: pd.Index) -> list[str]:
     return [str(gene) for gene in genes[:: 1 + len(genes) // _SAMPLED]]
 
 
+def are_row_numbers(ids: pd.Index) -> bool:
+    """Say whether these ids run from 0 or 1 to the number of rows."""
+    return len(ids) > 0 and str(ids[0]) in ("0", "1") and str(ids[-1]) == str(int(ids[0]) + len(ids) - 1)
+
+
 def _are_entrez(genes: pd.Index) -> bool:
     # Row numbers are numbers too, but most of them are not Entrez ids.
     sample = _sample(genes)
     if not sample or sum(gene.isdigit() for gene in sample) < 0.8 * len(sample):
         return False
-    counting = sample[0] in ("0", "1") and str(genes[-1]) == str(int(sample[0]) + len(genes) - 1)
-    return not counting and sum(gene in _rows_by("entrez") for gene in sample) >= 0.8 * len(sample)
+    return not are_row_numbers(genes) and sum(gene in _rows_by("entrez") for gene in sample) >= 0.8 * len(sample)
 
 
 @lru_cache(_REMEMBERED)
@@ -147,6 +154,8 @@ def id_type(genes: pd.Index) -> str | None:
     if 2 * len(ensembl) > len(sample):
         paired = 2 * sum(bool(gene.symbol) for gene in ensembl) > len(ensembl)
         return "Ensembl ids joined to symbols" if paired else "Ensembl ids"
+    if 2 * sum(bool(_TRANSCRIPT.match(gene)) for gene in _sample(genes)) > len(sample):
+        return TRANSCRIPTS
     if _are_entrez(genes):
         return "Entrez ids"
     # Names made of one stem and a serial number (S1, S2…, or C1, C2…) are not symbols, though some genes have them.
@@ -154,6 +163,17 @@ def id_type(genes: pd.Index) -> str | None:
     if len(stems) < min(4, len(sample)):
         return None
     return "symbols" if 3 * sum(map(is_current, sample)) > len(sample) else None
+
+
+def species(genes: pd.Index) -> str | None:
+    """Name the species that the form of these ids shows, if it does."""
+    sample = _sample(genes)
+    prefixes = Counter(_split(gene).ensembl[:-12] for gene in sample)
+    if prefix := max(prefixes, key=prefixes.__getitem__, default=""):
+        return {"ENS": "human", "ENSMUS": "mouse", "ENSRNO": "rat"}.get(prefix, f"not human ({prefix}G ids)")
+    if id_type(genes) != "symbols":
+        return None
+    return "mouse or rat" if 2 * sum(gene == gene.capitalize() for gene in sample) > len(sample) else "human"
 
 
 def spreadsheet_dates(genes: pd.Index) -> list[str]:

@@ -5,7 +5,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tarfile import TarError
 from zipfile import BadZipFile
+
+from isal import isal_zlib
 
 from deconbook.core.errors import InputError
 
@@ -13,7 +16,7 @@ LIMITS = {
     "genes": 500_000,
     "samples": 200_000,
     "cells": 50_000_000,
-    "cell types": 1_000,
+    "cell types": 500,
     "values held in memory": 2_000_000_000,
     "characters in a line": 50_000_000,
     "bytes of text": 50_000_000_000,
@@ -41,10 +44,10 @@ def existing(path: str | Path) -> Path:
 @contextmanager
 def reading(path: Path, form: str, *faults: type[Exception]) -> Iterator[None]:
     """Report a damaged or unreadable file as bad input. ``faults`` are the further errors of its parser."""
-    faults += (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile)
+    faults += (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, BadZipFile, TarError)
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except faults as error:
         cause = str(error).partition("\n")[0].rstrip(".") or "it is damaged or cut short"

@@ -5,10 +5,9 @@ import pandas as pd
 
 from deconbook.core.errors import InputError, listing, unknown
 from deconbook.io.columns import CELL_TYPE_NAMES, SUMMARY_NAMES, named_like
-from deconbook.io.numbers import NUMBER_LIKE, decimal_mark, parse_number
 from deconbook.io.samples import Table, checked_path, index_by_sample
 from deconbook.io.side_tables import read_text_table
-from deconbook.io.text import MISSING, as_text, column_key
+from deconbook.io.text import MISSING, NUMBER_LIKE, as_text, column_key, decimal_mark, parse_number
 
 _VALUE_NAMES = ("proportion", "share", "fraction", "prop", "percent", "percentage", "value", "measured")
 _REST_NAMES = ("other", "others", "rest", "unknown", "unclassified", *SUMMARY_NAMES)

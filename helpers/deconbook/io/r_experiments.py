@@ -9,11 +9,10 @@ import pandas as pd
 from scipy import sparse
 
 from deconbook.core.errors import InputError
+from deconbook.io.assays import Assay, Experiment, frame_table, orient
 from deconbook.io.disk_sources import DenseOnDisk, open_store
-from deconbook.io.experiment import Assay, Experiment
 from deconbook.io.limits import reading
 from deconbook.io.r_objects import S4, SparseMatrix, read_r
-from deconbook.io.tables import frame_assay
 
 
 def read_experiment(path: str | Path) -> Experiment:
@@ -25,47 +24,53 @@ def read_experiment(path: str | Path) -> Experiment:
     path = Path(path)
     objects = read_r(path)
     with reading(path, "an R object with expression", KeyError, ValueError, TypeError, AttributeError):
-        return Experiment(_members(objects, path) if len(objects) > 1 else _assays(next(iter(objects.values())), path))
+        return Experiment(_assays(objects if len(objects) > 1 else next(iter(objects.values())), path))
 
 
 def _assays(item: Any, path: Path, depth: int = 0) -> dict[str, Assay]:
     if isinstance(item, pd.DataFrame):
-        return {"": frame_assay(item, path.name)}
+        return {"": orient(frame_table(item, path.name), path.name)}
     if isinstance(item, SparseMatrix):
         return {"": Assay(item.values.T, pd.DataFrame(index=item.rows), pd.DataFrame(index=item.columns))}
     if isinstance(item, dict):
-        return _members(item, path, depth) if depth < 2 else {}
+        return _members(item, path, depth) if depth < 3 else {}
     if not isinstance(item, S4):
         return {}
+    if "raw.data" in item.slots:
+        raise InputError(f"{path.name} is a Seurat 2 object. In R, save what Seurat::UpdateSeuratObject makes of it.")
     if "meta.data" in item.slots:
         return _seurat(item.slots, path)
     if "colData" in item.slots:
         return _summarized(item.slots, path)
     if "assayData" in item.slots:
-        genes, samples = (item.slots[slot].slots["data"] for slot in ("featureData", "phenoData"))
+        genes = item.slots["featureData"].slots["data"]
+        samples = item.slots["phenoData"].slots["data"]
         matrices = item.slots["assayData"]
         return {key: Assay(_values(matrices[key], path), genes, samples) for key in matrices if key != "se.exprs"}
-    return _assays(item.slots.get(".Data"), path, depth)
+    return _assays(item.slots.get(".Data", item.slots.get("listData")), path, depth)
 
 
-def _members(items: dict[str, Any], path: Path, depth: int = 0) -> dict[str, Assay]:
-    if isinstance(items.get("counts"), pd.DataFrame):
-        # The lists of edgeR, tximport and Rsubread, whose other tables describe the counts.
-        counts = frame_assay(items["counts"], path.name)
-        genes = items.get("genes", items.get("annotation"))
-        if isinstance(genes, pd.DataFrame) and len(genes) == len(counts.genes):
-            counts = replace(counts, genes=genes.set_axis(counts.genes.index))
-        return {"counts": counts}
+def _members(items: dict[str, Any], path: Path, depth: int) -> dict[str, Assay]:
     assays: dict[str, Assay] = {}
     for name, item in items.items():
         try:
             assays |= {f"{name}/{key}".rstrip("/"): assay for key, assay in _assays(item, path, depth + 1).items()}
         except InputError:
-            if not isinstance(item, pd.DataFrame):
+            if not isinstance(item, pd.DataFrame) or name == "counts":
                 raise
-    # Beside a matrix there is often a table of samples or genes, with a few numbers in it.
-    largest = max((np.prod(assay.values.shape) for assay in assays.values()), default=0)
-    return {key: assay for key, assay in assays.items() if 20 * np.prod(assay.values.shape) > largest}
+    if "counts" not in assays:
+        return assays
+    # The lists of edgeR, Rsubread and tximport, whose other members describe the counts.
+    for name in ("genes", "annotation"):
+        if isinstance(genes := items.get(name), pd.DataFrame) and len(genes) == len(assays["counts"].genes):
+            assays.pop(name, None)
+            assays["counts"] = replace(assays["counts"], genes=genes.set_axis(assays["counts"].genes.index))
+    if "countsFromAbundance" in items and "abundance" in assays:
+        assays["abundance"] = replace(assays["abundance"], named_units="tpm")
+        if items["countsFromAbundance"][0] == "scaledTPM":
+            # These are TPM times the library's size, so they do not grow with a gene's length.
+            assays["counts"] = replace(assays["counts"], named_units="rpkm")
+    return assays
 
 
 def _values(matrix: Any, path: Path) -> Any:
@@ -90,10 +95,12 @@ def _values(matrix: Any, path: Path) -> Any:
 
 
 def _summarized(slots: dict[str, Any], path: Path) -> dict[str, Assay]:
-    genes, names = slots["elementMetadata"], slots["NAMES"]
+    genes = slots["elementMetadata"]
+    names = slots["NAMES"]
     if "rowRanges" in slots:
         ranges = slots["rowRanges"].slots
-        genes, names = ranges["elementMetadata"], ranges.get("partitioning", ranges.get("ranges")).slots["NAMES"]
+        genes = ranges["elementMetadata"]
+        names = ranges.get("partitioning", ranges.get("ranges")).slots["NAMES"]
     holder = slots["assays"].slots
     # Before Bioconductor 3.10 the assays were a field of a reference class.
     fields = holder.get(".xData", holder)
@@ -141,13 +148,16 @@ def _joined_layers(assay: dict[str, Any], kind: str, path: Path) -> SparseMatrix
     names = [kind] if kind in assay["layers"] else [name for name in assay["layers"] if name.startswith(f"{kind}.")]
     if not names:
         return None
-    genes, cells = assay["features"][names], assay["cells"][names]
+    cells = assay["cells"][names]
+    genes = assay["features"][names]
     genes = genes[genes.any(axis=1)]
     if (cells.sum(axis=1) > 1).any():
         raise InputError(f"In {path.name}, the layers {', '.join(names)} share cells. In R, keep one of them.")
-    blocks, order = [], []
+    blocks = []
+    order = []
     for name in names:
-        block, positions = sparse.csr_array(_values(assay["layers"][name], path)), np.flatnonzero(genes[name])
+        block = sparse.csr_array(_values(assay["layers"][name], path))
+        positions = np.flatnonzero(genes[name])
         indices = block.indices if len(positions) == len(genes) else positions.astype(np.int32)[block.indices]
         blocks.append(sparse.csr_array((block.data, indices, block.indptr), (block.shape[0], len(genes))))
         order += cells.index[cells[name].to_numpy()].tolist()

@@ -46,7 +46,7 @@ def read_r(path: str | Path) -> dict[str, Any]:
     -------
     Data frames and matrices as DataFrames, named vectors as Series, other vectors as arrays, factors as Categoricals,
     named lists and environments as dicts, other lists as lists, sparse matrices as `SparseMatrix`, other S4 objects
-    as `S4`, and code as None.
+    as `S4`, and code as None. Rows and columns without names are numbered from 1, as in R.
     """
     from deconbook.io.r_parser import parse_r
 
@@ -99,7 +99,7 @@ def _convert(node: Any, seen: dict[int, Any]) -> Any:
 
 
 def _names(names: Any, size: int) -> pd.Index:
-    return pd.RangeIndex(size) if names is None or len(names) != size else pd.Index(np.asarray(names))
+    return pd.RangeIndex(1, size + 1) if names is None or len(names) != size else pd.Index(np.asarray(names))
 
 
 def _dimension_names(names: Any, shape: tuple[int, ...]) -> tuple[pd.Index, pd.Index]:
@@ -137,7 +137,8 @@ def _frame(names: list[str], columns: list[Any], rows: Any, size: int = 0) -> pd
     # R stores the row names 1…n as the pair (NA, ±n).
     if rows is not None:
         numbered = rows.dtype.kind == "f" and len(rows) == 2 and np.isnan(rows[0])
-        rows, size = (None, int(abs(rows[1]))) if numbered else (rows, len(rows))
+        size = int(abs(rows[1])) if numbered else len(rows)
+        rows = None if numbered else rows
     plain = {
         position: column.to_numpy() if isinstance(column, pd.Series) else column
         for position, column in enumerate(columns)

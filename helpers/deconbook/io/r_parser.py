@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, parse_file
 from rdata.parser._parser import parse_r_object_info
 from rdata.parser._xdr import ParserXDR
 
-from deconbook.io.limits import reading
+from deconbook.core.errors import InputError
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_ZSTD = b"(\xb5"
 _STRING = 9
 _RAW = 24
 _PACKAGE = 248
@@ -28,12 +29,22 @@ _STEP = 1 << 17
 _info = cache(parse_r_object_info)
 
 
+def _numbers_as_text(state: RObject) -> tuple[RObjectInfo, Any]:
+    """Expand the result of ``as.character``, keeping NA missing."""
+    numbers = state.value[0]
+    numbers.value = np.ma.filled(numbers.value.astype(float), np.nan)
+    info, texts = DEFAULT_ALTREP_MAP[b"deferred_string"](state)
+    for position in np.flatnonzero(np.isnan(numbers.value)):
+        texts[position].value = None
+    return info, texts
+
+
 class _Parser(ParserXDR):
     """Steps over raw vectors and references to packages, which `rdata` stops at and saved functions are full of."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        wrapped = {**DEFAULT_ALTREP_MAP, b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"]}
-        super().__init__(memoryview(b""), expand_altrep=True, altrep_constructor_dict=wrapped)
+        own = {b"wrap_list": DEFAULT_ALTREP_MAP[b"wrap_real"], b"deferred_string": _numbers_as_text}
+        super().__init__(memoryview(b""), expand_altrep=True, altrep_constructor_dict={**DEFAULT_ALTREP_MAP, **own})
         self.stream = file
         self.unread: int | None = None
 
@@ -85,8 +96,11 @@ class _Parser(ParserXDR):
 def parse_r(path: Path) -> RObject:
     """Give the tree of an ``.rds`` or ``.rda`` file."""
     with path.open("rb") as file:
-        opener = _OPENERS.get(file.read(2), open)
-    with reading(path, "R data", isal_zlib.error), io.BufferedReader(opener(path, "rb"), 1 << 16) as file:
+        magic = file.read(2)
+    if magic == _ZSTD:
+        raise InputError(f"{path.name} is compressed with zstd. In R, save it again with compress = 'gzip'.")
+    opener = _OPENERS.get(magic, open)
+    with io.BufferedReader(opener(path, "rb"), 1 << 16) as file:
         start = file.read(2)
         if start == b"RD":
             start = file.read(5)[3:]

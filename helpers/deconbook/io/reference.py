@@ -1,5 +1,6 @@
 """Read a reference: single cells, their stored summary, or a signature."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,22 +11,25 @@ import pandas as pd
 
 from deconbook.core.cells import Cells
 from deconbook.core.errors import InputError
-from deconbook.core.reference import Reference
+from deconbook.core.reference import REFERENCE_UNITS, Reference
+from deconbook.io.annotation import gene_rows, named_samples
+from deconbook.io.assays import Assay, choose_assay
+from deconbook.io.bulk import checked_table
 from deconbook.io.disk_sources import Unlogged
-from deconbook.io.experiment import Assay, choose_assay
-from deconbook.io.expression import checked_table
 from deconbook.io.formats import open_experiment, source_name
-from deconbook.io.gene_rows import gene_rows
-from deconbook.io.labels import cell_labels, names_in, read_label_table
+from deconbook.io.labels import Where, cell_labels, names_in, read_label_table
 from deconbook.io.limits import check_size, existing
+from deconbook.io.summary_file import read_summary
+from deconbook.io.text import as_text
 from deconbook.io.units import (
     LOGS,
-    REFERENCE_UNIT_WORDS,
     TITLES,
+    are_whole,
     cell_units,
     check_logged,
     log_error,
     look_logged,
+    split_units,
     unit_word,
 )
 
@@ -33,7 +37,8 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 _OPTION = "--reference-units"
-_MOST_LIKELY_TYPES = 100
+# What R and readr add to a name that repeats.
+_REPEAT = re.compile(r"\.(\.\.)?\d+$")
 
 
 def read_reference(
@@ -44,6 +49,7 @@ def read_reference(
     labels: str | Path | pd.DataFrame | pd.Series | None = None,
     layer: str | None = None,
     units: str | None = None,
+    where: Where | None = None,
 ) -> Reference:
     """Read and check a reference. Counts in h5ad, zarr or HDF5 files stay on disk, and are streamed when needed.
 
@@ -51,7 +57,8 @@ def read_reference(
     ----------
     source
         Single cells (h5ad, zarr, AnnData, 10x h5, MatrixMarket, SingleCellExperiment, Seurat, or a table with
-        ``labels``), a summary (``.npz``), or a signature: a table of genes × cell types.
+        ``labels`` or with each cell's type as its name), a summary (``.npz``), or a signature: a table of genes × cell
+        types.
     cell_type, donor
         The columns with each cell's type and donor. By default they are found by name, where that is clear.
         ``donor="none"`` takes all cells as one donor.
@@ -62,71 +69,93 @@ def read_reference(
     units
         As in `read_bulk`, or ``umi``. By default single cells are told to be UMI or read counts from their values.
         A signature is ``umi``, mean molecules per cell, only if declared.
+    where
+        The cells to keep, as ``{"region": ["DLPFC", "ACC"]}``: columns of the atlas or the labels, and their values.
 
     Returns
     -------
     The reference, without cells that lack a label, and with repeated genes summed. Its ``notes`` say what was chosen.
     """
-    units = unit_word(units, REFERENCE_UNIT_WORDS)
+    units = unit_word(units, REFERENCE_UNITS)
     name = source_name(source, "the reference")
-    options = {"cell_type": cell_type, "donor": donor, "labels": labels, "layer": layer, "units": units}
+    if name.lower().endswith(".npz"):
+        source = read_summary(existing(source))  # type: ignore[arg-type]
+    for_cells = {"--cell-type": cell_type, "--donor": donor, "--where": where or None}
     if isinstance(source, Reference):
-        return _without_use_for(source, options)
-    if name.lower().endswith(".npz") and isinstance(source, str | Path):
-        from deconbook.io.summary_file import read_summary
-
-        return _without_use_for(read_summary(existing(source)), options)
+        given = {"--labels": labels, "--layer": layer, _OPTION: None if units == source.units else units}
+        _refuse_unused(for_cells | given, f"{source.name} already has its cell types and units")
+        return source
     table = None if labels is None else read_label_table(labels)
     experiment = open_experiment(source, name, () if table is None else names_in(table))
-    assay, notes = choose_assay(experiment, name, layer, units)
+    layer, assay = choose_assay(experiment, name, layer, units, "--layer")
+    assay = named_samples(assay, name, units)
     if assay.is_table and table is None and cell_type not in assay.observations:
-        reference = _without_use_for(_signature(assay, name, units), {"cell_type": cell_type, "donor": donor})
-    else:
-        reference = _single_cells(assay, name, units, table, cell_type, donor)
-    return replace(reference, notes=(*notes, *reference.notes))
+        assay = _typed_by_name(assay, name)
+        if assay.is_table:
+            _refuse_unused(for_cells, f"{name} is a table of genes × cell types, with no columns that describe cells")
+            return _signature(assay, name, units)
+    check_size(name, "cells", len(assay.observations))
+    if assay.values.shape != (len(assay.observations), len(assay.genes)):
+        raise InputError(f"{name} is damaged: its matrix does not fit its lists of cells and genes.")
+    _check_values(assay.sample, name, units, layer)
+    labelled = cell_labels(assay.observations, table, name, cell_type=cell_type, donor=donor, where=where)
+    return _single_cells(assay, name, units, *labelled)
 
 
-def _without_use_for(reference: Reference, options: dict[str, object]) -> Reference:
+def _refuse_unused(options: dict[str, object], reason: str) -> None:
     if given := [option for option, value in options.items() if value is not None]:
-        note = f"{reference.name} already has its cell types, so {' and '.join(given)} had no effect."
-        return replace(reference, notes=(*reference.notes, note))
-    return reference
+        raise InputError(f"{reason}, so {' and '.join(given)} would have no effect.")
+
+
+def _typed_by_name(assay: Assay, name: str) -> Assay:
+    """Make single cells of a table that names each by its type, as CIBERSORTx asks. Leave any other as it is."""
+    names = as_text(assay.observations.index)
+    known = set(names)
+    stems = [_REPEAT.sub("", column) for column in names]
+    types = [stem if stem in known or "..." in column else column for stem, column in zip(stems, names, strict=True)]
+    if 2 * len(set(types)) > len(types):
+        return assay
+    cells = pd.DataFrame({"cell_type": types}, [f"cell {number}" for number in range(1, len(types) + 1)])
+    note = f"The names in {name} repeat, so each was taken as a cell's type."
+    return replace(assay, observations=cells, is_table=False, notes=(*assay.notes, note))
 
 
 def _signature(assay: Assay, name: str, units: str | None) -> Reference:
     columns = len(assay.observations)
-    if columns > _MOST_LIKELY_TYPES and 2 * np.count_nonzero(assay.values) < assay.values.size:
+    zeros = 1 - np.count_nonzero(assay.values) / assay.values.size
+    # Counts of cells are mostly zero. So are the means of fine clusters, which may be declared.
+    like_cells = (columns > 100 and zeros > 0.5) or (columns > 30 and zeros > 0.4 and are_whole(assay.sample))
+    if like_cells and units not in ("cpm", "tpm", "rpkm", "linear"):
         raise InputError(
             f"{name} has {columns:,} columns that are mostly zero, so they look like cells, not cell types. "
-            "Give a table of cells and their types with --labels (labels= in Python)."
+            f"Give their types with --labels (labels= in Python), or {_OPTION} linear if they are cell types."
         )
-    table = checked_table(assay, name, units, column="cell type", option=_OPTION)
-    _check_types(table.values.columns, name)
+    table = checked_table(assay, name, units, "cell type", _OPTION)
+    _check_types(table.samples, name)
     signature = Reference.from_signature(table.values, units=table.units, name=name)
-    return replace(signature, notes=table.notes, gene_lengths=table.genes.lengths, other_ids=table.genes.other_ids)
+    return replace(signature, notes=table.notes, gene_lengths=table.gene_lengths, other_ids=table.other_ids)
 
 
 def _single_cells(
-    assay: Assay, name: str, units: str | None, table: pd.DataFrame | None, cell_type: str | None, donor: str | None
+    assay: Assay, name: str, units: str | None, labels: pd.DataFrame, kept: np.ndarray, notes: list[str]
 ) -> Reference:
-    check_size(name, "cells", len(assay.observations))
-    if assay.values.shape != (len(assay.observations), len(assay.genes)):
-        raise InputError(f"{name} is damaged: its matrix does not fit its lists of cells and genes.")
-    labels, kept, notes = cell_labels(assay.observations, table, name, cell_type=cell_type, donor=donor)
     _check_types(labels["cell_type"].unique(), name)
     genes = gene_rows(assay.genes, name)
-    _check_values(assay.sample, name, units)
-    cells, reason = Cells.of(assay.values), "as declared"
-    if units is None:
+    sums = f"The table of sums by cell type and donor of {name}, which --donor none would shrink,"
+    check_size(sums, "values held in memory", len(labels.drop_duplicates()) * len(genes.ids))
+    cells = Cells.of(assay.values)
+    log, units = split_units(units)
+    reason = "as declared"
+    if log:
+        cells = Cells.of(Unlogged(cells.source, log))
+        reason = f"after undoing {log}"
+    elif units is None:
         units, reason = cell_units(assay.sample)
-    elif units in LOGS:
-        cells, units, reason = Cells.of(Unlogged(cells.source, units)), "linear", f"after undoing {units}"
+    units = units or "linear"
     cells = cells.on_cells(kept).on_genes(genes.targets >= 0).merge_genes(genes.targets[genes.targets >= 0])
-    notes += [
-        *genes.notes,
-        f"{name} holds {len(genes.ids):,} genes × {len(labels):,} cells in {TITLES[units]} ({reason}).",
-    ]
-    return Reference(genes.ids, cells, labels, units, name, tuple(notes), genes.lengths, genes.other_ids)
+    size = f"{name} holds {len(genes.ids):,} genes × {len(labels):,} cells in {TITLES[units]} ({reason})."
+    all_notes = (*assay.notes, *notes, *genes.notes, size)
+    return Reference(genes.ids, cells, labels, units, name, all_notes, genes.lengths, genes.other_ids)
 
 
 def _check_types(cell_types: Sequence[str], name: str) -> None:
@@ -134,15 +163,18 @@ def _check_types(cell_types: Sequence[str], name: str) -> None:
         raise InputError(f"{name} has one cell type, '{cell_types[0]}'. A reference needs at least two.")
 
 
-def _check_values(sample: np.ndarray, name: str, units: str | None) -> None:
+def _check_values(sample: np.ndarray, name: str, units: str | None, layer: str) -> None:
     if not len(sample):
         raise InputError(f"{name} is empty: its values are zero.")
-    low, high = sample.min(), sample.max()
+    log, units = split_units(units)
+    low = sample.min()
+    high = sample.max()
     if low < 0:
         raise InputError(f"{name} has negative values, as scaled data does. Single cells must be raw counts.")
-    if units in LOGS:
-        if not LOGS[units][1]:
-            raise InputError(f"Single cells hold zeros, so they cannot be {units}. Did you mean log1p or log2p1?")
-        check_logged(name, units, low, high)
+    if log and not LOGS[log][1]:
+        raise InputError(f"Single cells hold zeros, so they cannot be {log}. Did you mean log1p or log2p1?")
+    if log:
+        check_logged(name, log, low, high)
     elif units not in ("linear", "umi") and look_logged(sample):
-        raise log_error(name, _OPTION, low, high)
+        advice = f" scanpy and Seurat store log1p, which --layer {layer} {_OPTION} log1p reads." if layer else ""
+        raise log_error(f"'{layer}' of {name}" if layer else name, _OPTION, low, high, advice)

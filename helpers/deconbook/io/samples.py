@@ -8,9 +8,8 @@ import pandas as pd
 
 from deconbook.core.errors import InputError, listing
 from deconbook.io.columns import SAMPLE_NAMES, named_like
-from deconbook.io.numbers import NUMBER_LIKE, decimal_mark, parse_number
 from deconbook.io.side_tables import read_text_table
-from deconbook.io.text import MISSING, as_text, column_key
+from deconbook.io.text import MISSING, NUMBER_LIKE, as_text, column_key, decimal_mark, parse_number
 
 Table = pd.DataFrame | str | Path
 

@@ -1,4 +1,4 @@
-"""The small tables beside the expression data: markers, cell sizes, samples and cell labels."""
+"""The small tables beside the expression data: any of them as text, and markers and cell sizes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,11 +8,17 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.errors import InputError, listing
-from deconbook.io.columns import CELL_TYPE_NAMES, GENE_NAMES, SAMPLE_NAMES, SUMMARY_NAMES, is_id_name, named_like
-from deconbook.io.numbers import NUMBER_LIKE, decimal_mark, parse_number
-from deconbook.io.text import MISSING, check_spelling, column_key, filled_width, open_sheet, split_fields
+from deconbook.io.columns import CELL_TYPE_NAMES, GENE_NAMES, SUMMARY_NAMES, is_id_name, named_like
+from deconbook.io.text import (
+    NUMBER_LIKE,
+    check_spelling,
+    column_key,
+    decimal_mark,
+    filled_width,
+    open_sheet,
+    parse_number,
+)
 
-_FEW_GROUPS = 12
 _SIZE_NAMES = ("cellsize", "size", "rnapercell", "rnacontent", "rna", "sizes", "cellsizes")
 
 
@@ -22,11 +28,17 @@ def read_text_table(path: str | Path) -> pd.DataFrame:
     ``attrs`` holds the file's ``name`` and ``separator``.
     """
     with open_sheet(path) as sheet:
-        rows = list(split_fields(sheet.lines, sheet.separator))
+        rows = sheet.rows()
     start = _header_position(rows)
     header = rows[start]
     body = [row for row in rows[start + 1 :] if any(row) and not (row[0].startswith("#") and not any(row[1:]))]
-    body = [row for row in body if row != header]
+    if (
+        len({row[0] for row in body}) > len(body) / 2
+        or any(map(is_id_name, header))
+        or named_like(header, CELL_TYPE_NAMES)
+    ):
+        # The header may come again. In a list of labels with no header, it is the first label that does.
+        body = [row for row in body if row != header]
     if body and column_key(body[-1][0]) in SUMMARY_NAMES:
         body.pop()
     if not body:
@@ -69,16 +81,6 @@ def _column(table: pd.DataFrame, names: Sequence[str], title: str) -> pd.Series:
     return table[found[0]]
 
 
-def _numbers(table: pd.DataFrame, column: str) -> pd.Series | None:
-    """Read a column of numbers and missing values, or give None if it holds other text."""
-    cells = [cell for cell in table[column].unique() if cell.lower() not in MISSING]
-    if not all(NUMBER_LIKE.fullmatch(cell) for cell in cells):
-        return None
-    mark = decimal_mark(cells, table.attrs["separator"], table.attrs["name"]) or "."
-    numbers = {cell: parse_number(cell, mark) for cell in cells}
-    return None if None in numbers.values() else table[column].map(numbers).astype(float)
-
-
 def _unique(names: pd.Series, what: str, source: str) -> pd.Index:
     if (names == "").any():
         raise InputError(f"{source} has a row with no {what.replace('_', ' ')}.")
@@ -90,8 +92,10 @@ def _unique(names: pd.Series, what: str, source: str) -> pd.Index:
 def read_markers(path: str | Path) -> pd.DataFrame:
     """Read a marker file, giving its columns ``gene`` and ``cell_type`` in the file's order."""
     table = read_text_table(path)
-    genes, types = _column(table, GENE_NAMES, "gene"), _column(table, (*CELL_TYPE_NAMES, "cluster"), "cell_type")
-    name, untyped = table.attrs["name"], types == ""
+    name = table.attrs["name"]
+    genes = _column(table, GENE_NAMES, "gene")
+    types = _column(table, (*CELL_TYPE_NAMES, "cluster"), "cell_type")
+    untyped = types == ""
     if (genes == "").any():
         raise InputError(f"{name} has a row with no gene, for {listing(types[genes == ''].unique())}.")
     if untyped.any() and not untyped.all():
@@ -113,30 +117,11 @@ def read_cell_sizes(path: str | Path) -> pd.Series:
     candidates = named_like(others, _SIZE_NAMES)[:1] or list(others)
     if len(candidates) != 1:
         raise InputError(f"{name} needs the columns 'cell_type' and 'size'. It has {listing(table.columns, 12)}.")
-    index, text = _unique(table[types], "cell_type", name), table[candidates[0]]
+    index = _unique(table[types], "cell_type", name)
+    text = table[candidates[0]]
     mark = decimal_mark(text, table.attrs["separator"], name) or "."
     sizes = pd.Series([parse_number(cell, mark) for cell in text], index, float, "size")
     bad = np.flatnonzero(~((sizes > 0) & np.isfinite(sizes)))
     if len(bad):
         raise InputError(f"In {name}, the size of '{index[bad[0]]}' is '{text.iloc[bad[0]]}', not a positive number.")
     return sizes
-
-
-def read_sample_table(path: str | Path) -> pd.DataFrame:
-    """Read a table of samples, indexed by its column ``sample`` or else by its first.
-
-    Sample names stay text. Other columns become numbers if they hold only numbers, none with a leading zero.
-    """
-    table = read_text_table(path)
-    key = (named_like(table.columns, SAMPLE_NAMES) or table.columns)[0]
-    index = _unique(table[key], "sample", table.attrs["name"])
-    columns = {}
-    for column in table.columns.drop([key, ""], errors="ignore"):
-        numbers = None if table[column].str.match(r"0\d").any() else _numbers(table, column)
-        if numbers is None:
-            if table[column].nunique() <= _FEW_GROUPS:
-                check_spelling(table[column].unique(), f"The column '{column}' of {table.attrs['name']}")
-            columns[column] = [cell or None for cell in table[column]]
-        else:
-            columns[column] = numbers.astype(int if (numbers % 1 == 0).all() else float).tolist()
-    return pd.DataFrame(columns, index)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.bulk import Bulk
-from deconbook.io.translation import find_targets
+from deconbook.io.matching import find_targets
 from deconbook.methods.record import Problem
 
 

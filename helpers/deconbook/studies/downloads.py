@@ -67,7 +67,7 @@ def fetch_file(name: str) -> Path:
     except (OSError, ValueError) as error:
         raise InputError(
             f"{name} is {'damaged' if path.is_file() else 'not'} in {cache_folder()}, and could not be downloaded "
-            f"from {entry.url}: {_cause(error)}. Run `deconbook fetch {_study_of(name)}` when that is put right."
+            f"from {entry.url}: {_cause(error)}. Try again when that is put right."
         ) from error
     return path
 
@@ -76,11 +76,6 @@ def _entry(name: str) -> Download:
     if name not in registry():
         raise unknown("download", name, registry())
     return registry()[name]
-
-
-def _study_of(name: str) -> str:
-    folder = name.partition("/")[0]
-    return folder if (DATA / "studies" / f"{folder}.toml").is_file() else "public"
 
 
 def _beside(path: Path, suffix: str) -> Path:
