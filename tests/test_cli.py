@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import openpyxl
@@ -140,6 +141,36 @@ def test_names_come_out_as_they_went_in(run, sim7, tmp_path):
     assert list(read(tmp_path / "out/hspe.tsv", dtype=str, keep_default_na=False)["sample"]) == names
     cells = openpyxl.load_workbook(tmp_path / "out/estimates.xlsx")["hspe"]["A"][1:]
     assert [(cell.value, cell.data_type) for cell in cells] == [(name, "s") for name in names]
+
+
+def test_a_control_character_in_a_name_breaks_no_file(sim7, tmp_path):
+    names = ["=a\x07b", "c"]
+    sim7.bulk.values.iloc[:, :2].set_axis(names, axis=1).to_csv(tmp_path / "bulk.csv")
+    files = ["--bulk", tmp_path / "bulk.csv", "--reference", sim7.folder / "reference.h5ad", "--out", tmp_path]
+    assert main(["run", "--method", "hspe", *map(str, files)]) == 0
+    assert list(read(tmp_path / "hspe.tsv")["sample"]) == names
+    assert openpyxl.load_workbook(tmp_path / "estimates.xlsx")["hspe"]["A2"].value == r"=a\x07b"
+    assert r"=a\x07b" in ElementTree.parse(tmp_path / "figures/composition.svg").getroot().itertext()
+
+
+def test_a_reader_that_leaves_early_does_not_stop_the_run(sim7, tmp_path):
+    files = ["--bulk", sim7.folder / "bulk.tsv.gz", "--reference", sim7.folder / "reference.h5ad", "--out", tmp_path]
+    command = [sys.executable, "-m", "deconbook", "run", "--method", "hspe", "--no-report", *files]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 0
+    assert len(read(tmp_path / "hspe.tsv")) == len(sim7.bulk.samples)
+
+
+def test_a_rerun_keeps_an_edited_output_and_its_own_input(run, tmp_path, capsys):
+    assert run("--method", "hspe") == 0
+    assert run("--method", "hspe", "--markers", tmp_path / "out/markers.tsv") == 2
+    assert "is an input" in capsys.readouterr().err
+    (tmp_path / "out/hspe.tsv").write_text("edited")
+    before = contents(tmp_path / "out")
+    assert run("--method", "hspe") == 2
+    assert contents(tmp_path / "out") == before
 
 
 def test_a_marker_file_from_the_markers_command_gives_the_same_result(run, sim7, tmp_path):

@@ -1,18 +1,24 @@
 """The ``deconbook`` command. Each subcommand imports what it needs, so that help is instant."""
 
+import json
 import logging
 import os
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from importlib.util import find_spec
 from io import TextIOWrapper
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from deconbook.core.errors import InputError
+from deconbook.core.errors import ChoiceError, InputError, printable
 
 log = logging.getLogger("deconbook")
-BAD_INPUT, PARTLY_FAILED, INTERRUPTED = 2, 1, 130
+PARTLY_FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
 
 
 class _Parser(ArgumentParser):
@@ -20,20 +26,68 @@ class _Parser(ArgumentParser):
         self.exit(BAD_INPUT, f"Error: {message}. See '{self.prog} --help'.\n")
 
 
-def _seed(text: str) -> int:
+class _Once(Action):
+    """Store a value, and refuse a second one, which would silently replace it."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, value: Any, option: str | None = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{option} can be given only once")
+        setattr(namespace, self.dest, value)
+
+
+def _whole_number(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"'{text}' is not a whole number of zero or more")
     return int(text)
 
 
 def _add_reference(parser: ArgumentParser, *, required: bool) -> None:
-    add = parser.add_argument
-    add("--reference", required=required, metavar="FILE_OR_NAME", help="an atlas, a signature, or a built-in name")
+    add = parser.add_argument_group("the reference").add_argument
+    repeat = partial(add, action="append", default=[])
+    further = "" if required else "; repeatable: the first leads, and the others show how far the answer moves"
+    about = f"an atlas, a signature, or a built-in name{further}"
+    repeat("--reference", required=required, metavar="FILE_OR_NAME", help=about)
     add("--cell-type", metavar="COLUMN", help="the atlas's column of cell types, if it is not clear")
     add("--donor", metavar="COLUMN", help="the atlas's column of donors, if it is not clear")
     add("--labels", metavar="FILE", help="a table of each cell's type and donor")
     add("--layer", metavar="NAME", help="where the atlas keeps its raw counts, if it is not clear")
     add("--reference-units", metavar="UNIT", help="umi, counts, cpm, tpm, rpkm, or a log scale such as log2")
+    repeat("--where", metavar="COLUMN=VALUE", help="keep only the atlas's cells with this value; repeatable")
+    repeat("--merge", metavar="NEW=OLD,OLD", help="pool cell types; repeatable")
+    repeat("--drop", metavar="TYPE", help="leave a cell type out; repeatable")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler for the parallel work")
+
+
+def _add_run(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    about = "one table, several per-sample files, or their folder"
+    add("--bulk", required=True, nargs="+", action="extend", metavar="PATH", help=about)
+    add("--units", metavar="UNIT", help="the bulk's units: counts, cpm, tpm, rpkm, or a log scale such as log2")
+    add("--bulk-layer", metavar="NAME", help="the assay, layer or column of the bulk, if its file holds several")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
+    add("--no-report", action="store_true", help="write the tables only")
+    _add_reference(parser, required=False)
+
+    add = parser.add_argument_group("the samples").add_argument
+    once = partial(add, action=_Once)
+    once("--samples", metavar="FILE", help="a table with a row for each sample")
+    once("--group", metavar="COLUMN[=BASELINE]", help="compare each group of this column with the baseline")
+    add("--covariate", action="append", default=[], metavar="COLUMN", help="adjust for this column; repeatable")
+    once("--subject", metavar="COLUMN", help="the column of people or tissue blocks that give several samples")
+    once("--batch", metavar="COLUMN", help="remove this batch's or library type's effect on the genes")
+    add("--genes", action="store_true", help="also compare each gene, with and without composition")
+    once("--measured", metavar="FILE", help="calibrate to these samples of measured composition")
+
+    add = parser.add_argument_group("the methods").add_argument
+    repeat = partial(add, action="append", default=[])
+    repeat(
+        "--method", metavar="NAME_OR_FILE", help="repeatable, and the first leads; default: Ballast and seven others"
+    )
+    add("--markers", metavar="SET_OR_FILE", help="a gene set or a marker file; default: each method's own set")
+    repeat("--option", metavar="METHOD.KEY=VALUE", help="a method's option; repeatable")
+    add("--seed", type=_whole_number, default=0, metavar="N", help="for methods that draw at random; default: 0")
+    add("--fractions", choices=("rna", "cells", "native"), default="rna", help="what to give shares of; default: rna")
+    add("--cell-sizes", metavar="FILE", help="a table of each cell type's RNA per cell")
 
 
 def build_parser() -> ArgumentParser:
@@ -44,20 +98,7 @@ def build_parser() -> ArgumentParser:
     def command(name: str, summary: str) -> ArgumentParser:
         return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
 
-    run = command("run", "estimate each sample's composition, and write tables and a report")
-    add = run.add_argument
-    add("--bulk", required=True, metavar="FILE", help="the bulk table")
-    add("--units", metavar="UNIT", help="the bulk's units: counts, cpm, tpm, rpkm, or a log scale such as log2")
-    add("--bulk-layer", metavar="NAME", help="the assay or layer of the bulk, if its file holds several")
-    _add_reference(run, required=False)
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
-    add("--method", action="append", default=[], metavar="NAME", help="repeatable; default: Ballast and six others")
-    add("--markers", metavar="SET_OR_FILE", help="a gene set or a marker file; default: each method's own set")
-    add("--option", action="append", default=[], metavar="METHOD.KEY=VALUE", help="a method's option; repeatable")
-    add("--seed", type=_seed, default=0, metavar="N", help="for methods that draw at random; default: 0")
-    add("--fractions", choices=("rna", "cells", "native"), default="rna", help="what to give shares of; default: rna")
-    add("--cell-sizes", metavar="FILE", help="a table of each cell type's RNA per cell")
-    add("--no-report", action="store_true", help="write the tables only")
+    _add_run(command("run", "estimate each sample's composition, compare groups, and write tables and a report"))
 
     markers = command("markers", "find a reference's marker genes")
     _add_reference(markers, required=True)
@@ -67,8 +108,19 @@ def build_parser() -> ArgumentParser:
     summarise = command("summarise", "save an atlas's sums, to use as a reference without reading it again")
     _add_reference(summarise, required=True)
     summarise.add_argument("--out", required=True, type=Path, metavar="FILE", help="the .npz file to write")
-    for streaming in (run, markers, summarise):
-        streaming.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler for the parallel work")
+
+    app = command("app", "open a page in the browser that does what run does")
+    app.add_argument("--port", type=_whole_number, default=0, metavar="N", help="default: any free port")
+
+    add = command("benchmark", "score methods on cases with a known composition").add_argument
+    repeat = partial(add, action="append", default=[])
+    repeat("--method", metavar="NAME_OR_FILE", help="repeatable; default: every method that can be ranked")
+    repeat("--estimates", metavar="NAME=DIR", help="another program's tables for the exported cases; repeatable")
+    add("--study", metavar="NAME_OR_FILE", help="default: the built-in cases at hand, or else demo")
+    add("--markers", metavar="SET", help="default: each method's own set")
+    add("--seed", type=_whole_number, default=0, metavar="N", help="for the mixtures and the methods; default: 0")
+    add("--export", type=Path, metavar="DIR", help="also write the cases as plain files")
+    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the scores and the report")
 
     add = command("chapter", "rerun one chapter and render it").add_argument
     add("name", metavar="NAME", help="the chapter")
@@ -85,17 +137,29 @@ def build_parser() -> ArgumentParser:
 
 
 def _dispatch(arguments: Namespace) -> int:
+    failures: list[str] = []
     match arguments.command:
         case "run" | "markers" | "summarise":
             from deconbook.core.parallel import use_scheduler
             from deconbook.pipeline.run import run, save_from_reference
 
             with use_scheduler(arguments.scheduler):
-                if arguments.command != "run":
+                if arguments.command == "run":
+                    failures = list(run(arguments).analysis.failed.values())
+                else:
                     save_from_reference(arguments)
-                elif failed := run(arguments).failed:
-                    print(*failed.values(), f"The other results are in {arguments.out}.", sep="\n", file=sys.stderr)
-                    return PARTLY_FAILED
+        case "app":
+            if find_spec("shiny") is None:
+                raise InputError("The app needs Shiny. In the clone, install it with: pip install '.[app]'")
+            from deconbook.app.server import serve
+
+            serve(arguments.port)
+        case "benchmark":
+            from deconbook.pipeline.benchmark import benchmark, estimate_folders
+
+            settings = {key: getattr(arguments, key) for key in ("study", "markers", "seed", "export", "out")}
+            scores = benchmark(arguments.method, estimates=estimate_folders(arguments.estimates), **settings)
+            failures = list(scores.attrs["failed"])
         case "chapter":
             from deconbook.runner.chapters import run_chapter
 
@@ -112,10 +176,28 @@ def _dispatch(arguments: Namespace) -> int:
         case "list":
             from deconbook.runner.catalogue import catalogue
 
-            print(catalogue())
+            log.info("%s", catalogue())
+    if failures:
+        _complain(*failures, f"The other results are in {arguments.out}.")
+        return PARTLY_FAILED
     if "out" in arguments:
         log.info("Wrote %s", arguments.out)
     return 0
+
+
+class _Terminal(logging.Handler):
+    """Print messages as text. A reader that leaves early, as ``head`` does, does not stop the work."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(printable(record.getMessage()), flush=True)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _complain(*lines: object) -> None:
+    with suppress(BrokenPipeError):
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -125,14 +207,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    log.handlers = [logging.StreamHandler(sys.stdout)]
+    log.handlers = [_Terminal()]
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
         return _dispatch(arguments)
     except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        # The app names a file here, from which it learns what to ask its user.
+        if isinstance(error, ChoiceError) and (path := os.environ.get("DECONBOOK_QUESTION")):
+            Path(path).write_text(json.dumps({"option": error.option, "choices": error.choices}), "utf-8")
+        _complain(f"Error: {error}")
         return BAD_INPUT
     except KeyboardInterrupt:
-        print("Interrupted. Earlier results are as they were.", file=sys.stderr)
+        _complain("Interrupted. Earlier results are as they were.")
         return INTERRUPTED

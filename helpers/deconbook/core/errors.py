@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -27,6 +28,11 @@ class ChoiceError(InputError):
         super().__init__(message)
         self.option = option
         self.choices = tuple(choices)
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, which XML cannot hold and a terminal would act on."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]", lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -12,11 +12,11 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.io.genes import id_type
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
 from deconbook.methods.apply import check_options, deconvolve, sizes_for
-from deconbook.methods.registry import DEFAULT_METHODS, get_method
+from deconbook.methods.record import Method
+from deconbook.methods.registry import DEFAULT_METHODS, MethodLike, get_method
 from deconbook.stats.goodness import goodness_of_fits
 
 log = logging.getLogger("deconbook")
@@ -24,7 +24,7 @@ log = logging.getLogger("deconbook")
 
 @dataclass(eq=False)
 class Analysis:
-    """What a run found, and all that its report shows. It holds no counts.
+    """What the methods found with one reference. It holds no counts.
 
     Attributes
     ----------
@@ -35,7 +35,7 @@ class Analysis:
     cell_counts
         The reference's cells, as donors × cell types; None without cells.
     estimates
-        The result of each method that ran.
+        The result of each method that ran, the leading one first.
     skipped, failed
         Why each other method could not be applied, or what went wrong in it.
     markers
@@ -61,12 +61,17 @@ class Analysis:
     marker_evidence: pd.DataFrame = field(default_factory=pd.DataFrame)
     fit: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    @property
+    def leading(self) -> Estimate:
+        """The estimate of the first method that ran."""
+        return next(iter(self.estimates.values()))
+
 
 def analyse(
     bulk: Bulk,
     reference: Reference | None,
     *,
-    methods: Sequence[str] = (),
+    methods: Sequence[MethodLike] = (),
     markers: pd.DataFrame | str | None = None,
     fractions: str = "rna",
     cell_sizes: pd.Series | None = None,
@@ -78,22 +83,20 @@ def analyse(
     Parameters
     ----------
     methods
-        By default Ballast and the DLPFC paper's six, as far as the inputs allow.
+        By default Ballast, dtangle and the DLPFC paper's six, as far as the inputs allow.
         A method asked for by name that the inputs do not allow counts as failed.
     options
-        Each method's own options.
+        Each method's own options, by its name.
     """
-    names, options = check_request(methods, options or {}), options or {}
+    options = options or {}
+    records = check_request(methods, options)
     sizes_for(fractions, reference, cell_sizes)
     if reference is not None:
         bulk, reference = match_inputs(bulk, reference)
     analysis = _describe(bulk, reference)
-    cells = [] if analysis.cell_counts is None else [analysis.cell_counts.to_string(max_rows=30)]
-    log.info("%s", "\n".join([*(f"{key}: {text}" for key, text in analysis.inputs.items()), *analysis.notes, *cells]))
     unable = analysis.failed if methods else analysis.skipped
     chosen: dict[str, pd.DataFrame] = {}
-    for name in names:
-        record = get_method(name)
+    for name, record in records.items():
         wanted = record.markers if markers is None else markers
         label = wanted if isinstance(wanted, str) else "given"
         try:
@@ -101,8 +104,16 @@ def analyse(
                 raise NotApplicableError(obstacle)
             if reference is not None and label not in chosen:
                 chosen[label] = choose_markers(wanted, reference, bulk.genes)
-            settings = {"fractions": fractions, "cell_sizes": cell_sizes, "seed": seed, **options.get(name, {})}
-            analysis.estimates[name] = deconvolve(bulk, reference, method=name, markers=wanted, **settings)
+            analysis.estimates[name] = deconvolve(
+                bulk,
+                reference,
+                method=record,
+                markers=wanted,
+                fractions=fractions,
+                cell_sizes=cell_sizes,
+                seed=seed,
+                **options.get(name, {}),
+            )
         except NotApplicableError as error:
             unable[name] = str(error)
         except InputError:
@@ -111,18 +122,16 @@ def analyse(
             log.debug("%s failed", record.title, exc_info=True)
             analysis.failed[name] = f"{record.title} failed: {type(error).__name__}: {error}"
         else:
-            log.info("%s", " ".join([f"{record.title} is done.", *analysis.estimates[name].notes]))
+            log.info("%s is done.", record.title)
             if label in chosen and record.needs != "nothing":
                 analysis.marker_sets[name] = label
     if not analysis.estimates:
         why = " ".join(dict.fromkeys((analysis.skipped | analysis.failed).values()))
         raise InputError(f"No method could run. {why}")
-    for name, reason in analysis.skipped.items():
-        log.info("Skipped %s: %s", name, reason)
+    for reason in analysis.skipped.values():
+        log.info("Skipped: %s", reason)
     used = [chosen[label].assign(method=name) for name, label in analysis.marker_sets.items()]
-    analysis.markers = (
-        pd.concat(used, ignore_index=True) if used else pd.DataFrame(columns=["gene", "cell_type", "method"])
-    )
+    analysis.markers = pd.concat(used or [pd.DataFrame(columns=["gene", "cell_type", "method"])], ignore_index=True)
     typed = [table for table in chosen.values() if table["cell_type"].notna().all()]
     if reference is not None and typed:
         analysis.marker_evidence = _marker_evidence(bulk, reference, min(typed, key=len))
@@ -130,50 +139,58 @@ def analyse(
     return analysis
 
 
-def check_request(methods: Sequence[str], options: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """Give the methods to apply, refusing unknown names, and options for a method that is not among them."""
-    names = list(dict.fromkeys(methods or DEFAULT_METHODS))
-    for name in dict.fromkeys([*names, *options]):
-        check_options(name, options.get(name, {}))
-        if name not in names:
+def check_request(methods: Sequence[MethodLike], options: Mapping[str, Mapping[str, Any]]) -> dict[str, Method]:
+    """Give the methods to apply by name, refusing unknown ones, and options for a method that is not among them."""
+    records: dict[str, Method] = {}
+    for record in map(get_method, methods or DEFAULT_METHODS):
+        if records.setdefault(record.name, record) != record:
+            raise InputError(f"Two methods have the name '{record.name}'. Rename one.")
+    for name, own in options.items():
+        check_options(name, own)
+        if name not in records:
             raise InputError(f"There is an option for {name}, which is not among the methods to run.")
-    return names
+    return records
 
 
 def _describe(bulk: Bulk, reference: Reference | None) -> Analysis:
-    inputs = {
-        "Bulk": bulk.name,
-        "Bulk size": f"{len(bulk.genes):,} genes × {len(bulk.samples):,} samples",
-        "Bulk units": bulk.units,
-    }
-    if reference is None:
-        return Analysis(inputs, bulk.notes, None)
-    cells = reference.cell_counts if reference.has("summary") else None
-    held = "signature" if cells is None else f"cells: {cells.to_numpy().sum():,}; donors: {len(cells)}"
-    shared = int(bulk.genes.isin(reference.genes).sum())
-    inputs |= {
-        "Reference": reference.name,
-        "Reference size": f"{len(reference.genes):,} genes × {len(reference.cell_types)} cell types ({held})",
-        "Reference units": reference.units,
-        "Reference gene ids": id_type(reference.genes) or "names that are not in the human gene table",
-        "Genes matched": f"{shared:,}",
-        "Genes only in the bulk": f"{len(bulk.genes) - shared:,}",
-        "Genes only in the reference": f"{len(reference.genes) - shared:,}",
-    }
-    return Analysis(inputs, bulk.notes + reference.notes, cells)
+    units = "an unknown linear scale" if bulk.units == "linear" else bulk.units
+    inputs = {"Bulk": f"{bulk.name}, {len(bulk.genes):,} genes × {len(bulk.samples):,} samples, in {units}"}
+    notes = bulk.notes
+    cells = None
+    if reference is not None:
+        notes += reference.notes
+        inputs["Reference"] = f"{reference.name}, {len(reference.genes):,} genes × {len(reference.cell_types)} types"
+        if reference.has("summary"):
+            cells = reference.cell_counts
+            donors = f"{len(cells)} donors" if len(cells) > 1 else "one donor, or donors that it does not name"
+            inputs["Reference"] += f", from {cells.to_numpy().sum():,} cells of {donors}"
+    for line in (*(f"{key}: {text}." for key, text in inputs.items()), *notes):
+        log.info("%s", line)
+    return Analysis(inputs, notes, cells)
 
 
 def _marker_evidence(bulk: Bulk, reference: Reference, markers: pd.DataFrame) -> pd.DataFrame:
     rows = {}
     for cell_type, own in markers.groupby("cell_type"):
-        logs = np.log1p(bulk.values.loc[own["gene"]] * 1e6 / bulk.totals).T
-        varying = logs.loc[:, logs.std() > 0]
-        enough = len(logs) > 2 and varying.shape[1] > 1
-        coherence = varying.corrwith(varying.rsub(varying.sum(axis=1), axis=0)).median() if enough else np.nan
-        ratio = own["ratio"].median() if "ratio" in own else np.nan
-        rows[cell_type] = len(own), ratio, (logs > 0).to_numpy().mean(), coherence
-    table = pd.DataFrame.from_dict(rows, orient="index", columns=["markers", "median_ratio", "detected", "coherence"])
+        logs = np.log1p(bulk.values.loc[own["gene"]].to_numpy() * 1e6 / bulk.totals.to_numpy())
+        rows[cell_type] = {
+            "markers": len(own),
+            "median_ratio": own["ratio"].median() if "ratio" in own else np.nan,
+            "detected": (logs > 0).mean(),
+            "coherence": _coherence(logs),
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index")
     return table.reindex(reference.cell_types).fillna({"markers": 0}).astype({"markers": int})
+
+
+def _coherence(logs: np.ndarray) -> float:
+    """Give the median correlation of a marker with the sum of the others, from markers × samples."""
+    own = logs[np.ptp(logs, axis=1) > 0]
+    if len(own) < 2 or logs.shape[1] < 3:
+        return np.nan
+    own = own - own.mean(axis=1, keepdims=True)
+    others = own.sum(axis=0) - own
+    return float(np.median((own * others).sum(axis=1) / np.linalg.norm(own, axis=1) / np.linalg.norm(others, axis=1)))
 
 
 def _fit(bulk: Bulk, reference: Reference | None, estimates: Mapping[str, Estimate]) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""The web page of ``deconbook app``: a form that runs ``deconbook run`` on uploaded files."""

@@ -1,0 +1,108 @@
+"""``deconbook run`` with a sample table, measured samples and several references."""
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+import deconbook as db
+from deconbook.cli import main
+
+
+@pytest.fixture
+def study(sim7, tmp_path, monkeypatch):
+    """Write 12 subjects with two libraries each. Cases have 15 points more Astro, and one batch has a gene bias."""
+    rng = np.random.default_rng(0)
+    signature = sim7.reference.signature()
+    samples = pd.DataFrame({"person": np.arange(24) // 2, "kit": ["a", "b"] * 12}, [f"s{n}" for n in range(24)])
+    samples["state"] = np.where(samples["person"] % 2, "=case", "Control")
+    samples["age"] = rng.integers(40, 90, 12)[samples["person"]]
+    truth = pd.DataFrame(rng.dirichlet(np.full(7, 60), 12)[samples["person"]], samples.index, signature.columns)
+    truth *= 0.85
+    truth["Astro"] += 0.15 * (samples["state"] == "=case")
+    truth["Oligo"] += 0.15 * (samples["state"] == "Control")
+    bias = np.where(samples["kit"] == "b", rng.lognormal(0, 0.7, (len(signature), 1)), 1)
+    pd.DataFrame(rng.poisson(signature @ truth.T * bias), signature.index, samples.index).to_csv(tmp_path / "bulk.csv")
+    samples.to_csv(tmp_path / "samples.csv")
+    truth.iloc[[0, 2, 4, 6]].to_csv(tmp_path / "measured.csv")
+    signature.to_csv(tmp_path / "signature.csv")
+    (tmp_path / "atlas.h5ad").write_bytes((sim7.folder / "reference.h5ad").read_bytes())
+    monkeypatch.chdir(tmp_path)
+    return truth
+
+
+def run(options):
+    return main(f"run --bulk bulk.csv --out out --method hspe {options}".split())
+
+
+def read(name, **options):
+    return pd.read_csv(f"out/{name}.tsv", sep="\t", **options)
+
+
+def test_one_command_goes_from_counts_to_a_paper(study, tmp_path):
+    design = "--samples samples.csv --group state=Control --covariate age --subject person --batch kit --genes"
+    assert run(f"--method dwls --reference atlas.h5ad --reference signature.csv {design} --measured measured.csv") == 0
+    groups = read("groups", index_col="cell_type")
+    assert list(groups) == ["group", "baseline", "difference", "lower", "upper", "p", "fdr"]
+    assert set(groups.index[groups["fdr"] < 0.05]) == {"Astro", "Oligo"}
+    assert groups.loc["Astro", "lower"] < 0.15 < groups.loc["Astro", "upper"]
+    shares = read("hspe", index_col="sample")
+    assert np.abs(shares.iloc[::2].to_numpy() - shares.iloc[1::2].to_numpy()).mean() < 0.003
+    genes = read("genes")
+    tested = ["log_fold_change", "p", "fdr"]
+    assert list(genes) == ["gene", "group", *tested, *(f"{name}_unadjusted" for name in tested)]
+    assert (genes["fdr"] < 0.05).sum() < 0.05 * len(read("genes_explained"))
+    references = read("references")
+    assert list(references) == ["reference", "sample", "cell_type", "proportion"]
+    assert list(references["reference"].unique()) == ["atlas.h5ad", "signature.csv"]
+    assert np.abs(read("calibrated", index_col="sample") - study).to_numpy().mean() < 0.01
+    assert read("proportions").query("method == 'calibrated'")[["lower", "upper"]].notna().all(axis=None)
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "Other methods: 1 of 1 in agreement. Other references: 1 of 1 in agreement." in page
+    text = (tmp_path / "out/methods.md").read_text("utf-8")
+    assert all(part in text for part in (db.__version__, "age and kit", "12 levels of person", "Phipson et al. (2022)"))
+    figures = {path.name for path in (tmp_path / "out/figures").iterdir()}
+    assert figures == {"composition.svg", "composition.pdf", "groups.svg", "groups.pdf"}
+    cell = openpyxl.load_workbook("out/estimates.xlsx")["groups"]["B2"]
+    assert (cell.value, cell.data_type) == ("=case", "s")
+
+
+def test_an_atlas_is_shaped_as_in_python(study, sim7):
+    donors = list(sim7.reference.cell_counts.index[:2])
+    shaping = f"--merge Neuron=Excit,Inhib --drop OPC --where donor={donors[0]} --where donor={donors[1]}"
+    assert run(f"--no-report --reference atlas.h5ad {shaping}") == 0
+    kept = sim7.reference.on_cells(sim7.reference.labels["donor"].isin(donors))
+    names = {name: name for name in kept.cell_types.drop("OPC")} | {"Excit": "Neuron", "Inhib": "Neuron"}
+    expected = db.deconvolve("bulk.csv", kept.relabel(names), method="hspe").proportions
+    pd.testing.assert_frame_equal(read("hspe", index_col="sample"), expected, check_names=False, atol=1e-8)
+
+
+def test_a_reference_that_the_method_cannot_use_keeps_the_other_results(study, capsys):
+    assert (
+        main(["run", "--bulk", "bulk.csv", "--out", "out", "--method", "music", "--reference", "atlas.h5ad", "--reference", "signature.csv"])
+        == 1
+    )
+    assert "signature.csv gave no result" in capsys.readouterr().err
+    assert len(read("music")) == 24
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--group state", "--samples"),
+        ("--samples samples.csv --genes", "--genes has no effect without --group"),
+        ("--samples samples.csv --group status", "Did you mean 'state'"),
+        ("--samples samples.csv --group state=control_", "Did you mean 'Control'"),
+        ("--samples samples.csv --group kit", "baseline"),
+        ("--samples samples.csv --group state --batch state", "'state'"),
+        ("--merge Neuron=Excit,Inhb", "Did you mean 'Inhib'"),
+        ("--merge Neuron", "NEW=OLD,OLD"),
+        ("--drop Microglia", "Did you mean 'Micro'"),
+        ("--where donor=nobody", "nobody"),
+    ],
+)
+def test_a_bad_design_gets_one_message_and_writes_nothing(study, tmp_path, capsys, options, cause):
+    assert run(f"--reference atlas.h5ad {options}") == 2
+    (message,) = capsys.readouterr().err.splitlines()
+    assert cause in message
+    assert not (tmp_path / "out").exists()
