@@ -32,7 +32,7 @@ log = logging.getLogger("deconbook")
 
 def compute(arguments: Namespace, options: Mapping[str, Mapping[str, Any]]) -> Results:
     """Read the inputs, remove a batch's effect, deconvolve, calibrate and compare the groups."""
-    bulk = read_bulk(arguments.bulk[0], units=arguments.units, layer=arguments.bulk_layer)
+    bulk = read_bulk(arguments.bulk, units=arguments.units, layer=arguments.bulk_layer)
     samples = _sample_table(arguments, bulk)
     model = {"covariates": arguments.covariate, "donor": arguments.subject or "donor", "batch": arguments.batch}
     design = read_design(samples, arguments.group, bulk.samples, **model) if arguments.group else None
