@@ -45,6 +45,8 @@ sphinx:
       navbar_persistent: []
       use_download_button: false
     myst_heading_anchors: 3
+    # A docstring's Returns is a sentence, not a type.
+    napoleon_custom_sections: [Returns]
     napoleon_use_ivar: true
     nb_code_prompt_hide: Hide code
     nb_code_prompt_show: Show code

@@ -91,7 +91,8 @@ def test_a_wide_table_says_that_it_scrolls_and_keeps_its_row_labels(page, addres
     table.evaluate("table => { table.scrollLeft = 1000 }")
     assert label.bounding_box()["x"] == pytest.approx(left, abs=1)
     page.set_viewport_size(DESKTOP)
-    page.wait_for_function(f"table => ({cue})(table) === 0", arg=table.element_handle())
+    page.reload()
+    assert table.evaluate(cue) == 0
 
 
 def test_the_reference_pages_hold_the_commands_and_the_api(page, address):
