@@ -34,7 +34,7 @@ def compare_groups(
     $$\log \frac{p_j + c}{1 - p_j + c'} = \alpha + \beta^T x_j + \gamma^T z_j + u_{d(j)} + \varepsilon_j.$$
 
     $c$ and $c'$ are a tenth of the means of $p$ and $1 - p$, so that a share of zero is no outlier. Each type is fitted
-    by restricted maximum likelihood. The variance of $\beta$ is moderated across the types (Smyth 2004), on
+    by restricted maximum likelihood. The variance of $\beta$ is moderated along the types' means (Smyth 2004), on
     Satterthwaite's degrees of freedom.
 
     Parameters
@@ -46,8 +46,8 @@ def compare_groups(
 
     Returns
     -------
-    One row per ``cell_type`` and ``group``, against the ``baseline``. ``difference`` is the change in mean share that
-    $\beta$ makes in these samples. ``lower`` and ``upper`` bound its 95% interval, which excludes zero exactly when
+    One row per ``cell_type`` and ``group``, against the ``baseline``. ``difference`` is the adjusted difference in
+    mean share. ``lower`` and ``upper`` bound its 95% interval, which excludes zero exactly when
     ``p`` is under 0.05. ``fdr`` is over all rows. ``attrs["notes"]`` has sentences on the design.
     """
     if isinstance(estimate, Estimate) and estimate.fraction_of is None:
@@ -90,39 +90,46 @@ def _tests(shares: pd.DataFrame, design: Design) -> list[pd.DataFrame]:
     """Give a table of cell types for each group."""
     from scipy.special import stdtr, stdtrit
 
-    from deconbook.stats.mixed_model import MixedModel
+    from deconbook.stats.mixed_model import MixedFit, MixedModel
 
     mean = shares.mean().to_numpy()
     below, above = np.maximum(_OFFSET * np.array([mean, 1 - mean]), _LEAST_OFFSET)
     logits = np.log((shares.to_numpy() + below) / (1 - shares.to_numpy() + above))
     matrix = design.matrix()
     donors = design.donor_codes(matrix)
-    fit = MixedModel(logits.T, np.ones(logits.T.shape), matrix, donors).fit(restricted=True)
+    weights = np.ones(logits.T.shape)
+    fit = MixedModel(logits.T, weights, matrix, donors).fit(restricted=True)
+    on_shares = MixedFit(MixedModel(shares.to_numpy().T, weights, matrix, donors), fit.theta, restricted=True)
     tables = []
     for column, group in enumerate(design.groups, 1):
         effect, unscaled, df = fit.coefficient(column)
         if design.between_donors(group):
             df = np.minimum(df, between_df(matrix, donors))
-        error, df = _moderated(unscaled * fit.variance, df)
+        error, df = _moderated(unscaled * fit.variance, df, mean)
         margin = stdtrit(df, 0.975) * error
         compared = design.labels.isin([group, design.baseline]).to_numpy()
         midway = (logits - np.outer(matrix[:, column] - 0.5, effect))[compared]
         units = np.flatnonzero(compared) if design.donors is None else donors[compared]
         level_margin = stdtrit(df, 0.975) * pd.DataFrame(midway).groupby(units).mean().sem().fillna(0).to_numpy()
         interval = (1 + below + above) * _in_shares(midway, effect, margin, level_margin)
+        interval *= _stretch(interval[0], on_shares.coefficient(column)[0], effect / error)
         table = pd.DataFrame(interval.T, shares.columns, ["difference", "lower", "upper"]).clip(-1, 1)
         tables.append(table.assign(p=2 * stdtr(df, -np.abs(effect) / error)))
     return tables
 
 
-def _moderated(variances: np.ndarray, df: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moderated(variances: np.ndarray, df: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give standard errors that borrow from the other types, and their degrees of freedom."""
-    # Shares sum to one, so a type has two fewer independent others than there are types.
-    most = (len(variances) - 2) * df.mean()
+    # The trend takes two types' worth of information, and the sum to one another.
+    most = (len(variances) - 3) * df.mean()
     if most <= 0:
         return np.sqrt(variances), df
-    moderated, prior_df = moderate_variances(variances, df)
-    return np.sqrt(moderated), df + min(prior_df, most)
+    # The logit of a rare type varies more: as 1 / p at most, which is how counts of cells would.
+    level = np.log(np.maximum(mean * (1 - mean), _LEAST_OFFSET))
+    level -= level.mean()
+    trend = np.exp(level * np.clip(level @ np.log(variances) / (level @ level + 1e-9), -1, 0))
+    moderated, prior_df = moderate_variances(variances / trend, df, fitted=2, most=most)
+    return np.sqrt(moderated * trend), df + prior_df
 
 
 def _in_shares(midway: np.ndarray, effect: np.ndarray, margin: np.ndarray, level_margin: np.ndarray) -> np.ndarray:
@@ -144,3 +151,12 @@ def _in_shares(midway: np.ndarray, effect: np.ndarray, margin: np.ndarray, level
         from_level = np.max(side * (np.array(moved) - bound), axis=0).clip(0)
         bounds.append(centre + side * np.hypot(bound - centre, from_level))
     return np.array([centre, *bounds])
+
+
+def _stretch(from_logits: np.ndarray, from_shares: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """Give the factor that takes a clear difference to that of the adjusted mean shares.
+
+    Where a group has many zeros, a shift of logits misjudges its mean. Near no difference the ratio is noise.
+    """
+    ratio = np.divide(from_shares, from_logits, out=np.ones(len(t)), where=from_logits != 0)
+    return 1 + (ratio.clip(0.5, 2) - 1) * t**2 / (t**2 + 4)
