@@ -8,7 +8,7 @@ from deconbook.benchmark.truth import Truth
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
 from deconbook.studies.labels import pool
-from deconbook.studies.roles import Study
+from deconbook.studies.roles import Cohort, Study
 
 _IMAGED = "Imaged share of nuclei"
 
@@ -38,32 +38,51 @@ def imaging_truth(study: Study) -> Truth:
     return Truth(imaged_proportions(study.measured), baseline, donors, share_of="cells", title=_IMAGED)
 
 
-def known_truths(study: Study, reference: Reference | None = None) -> dict[str, Truth]:
-    """Give those of ``imaging``, ``cells`` and ``rna`` that the study knows for its bulk samples, in that order.
+def known_truths(study: Study, reference: Reference | None = None, cohort: Cohort | None = None) -> dict[str, Truth]:
+    """Give those of ``imaging``, ``cells`` and ``rna`` that are known for a cohort's samples, in that order.
 
-    Each is in the cell types that it shares with the reference (default: the study's), whose composition is the
-    baseline. Every library of an imaged block repeats that block's measurement.
+    Each is in the cell types that it shares with the reference, whose composition is the baseline. A signature has
+    none, so for the images the mean of the study's sequenced nuclei stands in.
+    Every library of an imaged block repeats that block's measurement.
+
+    Parameters
+    ----------
+    reference, cohort
+        By default the study's own samples, and the cohort's own reference.
     """
-    reference = study.reference if reference is None else reference
-    donors = next((study.samples[name] for name in ("donor", "block") if study.has(f"samples.{name}")), None)
+    cohort = study if cohort is None else cohort
+    reference = cohort.reference if reference is None else reference
+    donors = next((cohort.samples[name] for name in ("donor", "block") if cohort.has(f"samples.{name}")), None)
     truths = {}
-    if study.has("measured", "samples.block"):
-        truths["imaging"] = Truth(
-            per_sample(imaged_proportions(study.measured), study), share_of="cells", title=_IMAGED
-        )
-    if study.has("cell_truth"):
-        truths["cells"] = Truth(study.cell_truth, share_of="cells", title="True share of cells")
-    if study.has("truth"):
-        truths["rna"] = Truth(study.truth)
-    usable = {
-        name: _in_terms_of(truth.on_samples(study.bulk.samples), reference.cell_types, study)
-        for name, truth in truths.items()
-    }
-    return {
-        name: replace(truth, baseline=composition(reference, truth.share_of), donors=donors)
-        for name, truth in usable.items()
-        if not truth.proportions.empty
-    }
+    if study.has("measured") and cohort.has("samples.block"):
+        imaged = imaged_proportions(study.measured)
+        truths["imaging"] = Truth(per_sample(imaged, cohort), share_of="cells", title=_IMAGED)
+    if cohort.has("cell_truth"):
+        truths["cells"] = Truth(cohort.cell_truth, share_of="cells", title="True share of cells")
+    if cohort.has("truth"):
+        truths["rna"] = Truth(cohort.truth)
+
+    usable = {}
+    for name, whole in truths.items():
+        truth = _in_terms_of(whole.on_samples(cohort.bulk.samples), reference.cell_types, study)
+        baseline = composition(reference, truth.share_of)
+        if baseline is None and name == "imaging":
+            baseline = _mean_nuclei(study, truth)
+        if not truth.proportions.empty:
+            usable[name] = replace(truth, baseline=baseline, donors=donors)
+    return usable
+
+
+def first_truth(study: Study, reference: Reference | None = None, cohort: Cohort | None = None) -> Truth | None:
+    """Give the first of the `known_truths`, if there is any."""
+    return next(iter(known_truths(study, reference, cohort).values()), None)
+
+
+def _mean_nuclei(study: Study, truth: Truth) -> pd.Series | None:
+    if not study.has("nuclei_proportions"):
+        return None
+    mean = pool(study.nuclei_proportions, truth.labels).mean()
+    return mean if truth.proportions.columns.isin(mean.index).all() else None
 
 
 def scored_fractions(truth: Truth | None) -> str:
@@ -79,9 +98,9 @@ def composition(reference: Reference, share_of: str) -> pd.Series | None:
     return shares(amounts.to_frame().T).iloc[0]
 
 
-def per_sample(by_block: pd.DataFrame, study: Study) -> pd.DataFrame:
+def per_sample(by_block: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """Repeat each block's row for each of its bulk samples."""
-    return by_block.reindex(study.samples["block"]).set_axis(study.samples.index)
+    return by_block.reindex(cohort.samples["block"]).set_axis(cohort.samples.index)
 
 
 def _in_terms_of(truth: Truth, cell_types: pd.Index, study: Study) -> Truth:
