@@ -5,6 +5,7 @@ import pytest
 from deconbook.benchmark.mixtures import (
     mix_cells,
     mix_profiles,
+    mix_reference,
     perturb,
     random_mixtures,
     random_shares,
@@ -93,3 +94,13 @@ def test_impossible_designs_are_refused(tagged):
         split_reference(tagged.on_cells(tagged.labels["donor"] == "d0"), by="donor")
     with pytest.raises(InputError, match="at least one cell"):
         random_mixtures(tagged, cells=0)
+
+
+@pytest.mark.parametrize("has_cells", [True, False])
+def test_a_wide_range_varies_more_than_a_narrow_one(tagged, has_cells):
+    reference = tagged if has_cells else Reference.from_signature(tagged.signature())
+    narrow, wide = (mix_reference(reference, spread, samples=50) for spread in ("narrow", "wide"))
+    assert (wide.rna.std() > 2 * narrow.rna.std()).all()
+    np.testing.assert_allclose(wide.bulk.cpm().T[wide.rna.columns] / 1e6, wide.rna, atol=1e-3)
+    with pytest.raises(InputError, match="Did you mean 'wide'"):
+        mix_reference(reference, "wider")

@@ -7,6 +7,7 @@ import pytest
 
 import deconbook as db
 from deconbook.core.errors import InputError
+from deconbook.core.paths import PROJECT
 from deconbook.io.genes import annotate
 from deconbook.studies.builtin import BUILT_IN, FACTS, read_reference
 from deconbook.studies.study import load_study
@@ -40,6 +41,14 @@ def test_regional_markers_peak_in_their_own_type(public, name, peaks):
     assert public.references[name].profiles.loc[list(peaks)].idxmax(axis=1).to_dict() == peaks
 
 
+def test_a_cortical_reference_is_flagged_in_the_cerebellum_and_points_to_its_own(public):
+    bulk = public.cohorts["gtex-regions"].bulk.on_samples(["Cerebellum", "Cortex", "Frontal cortex"])
+    estimate = db.deconvolve(bulk, "multibrain")
+    assert list(estimate.fit["status"].str.contains("missing")) == [True, False, False]
+    assert any("built-in reference 'cerebellum'" in note for note in estimate.notes)
+    assert "missing" not in db.deconvolve(bulk.on_samples(["Cerebellum"]), "cerebellum").fit["status"].item()
+
+
 @pytest.mark.parametrize("method", ["ballast", "dtangle", "cibersort"])
 def test_the_cerebellum_is_mostly_granule_cells(public, method):
     bulk = public.cohorts["gtex-regions"].bulk.on_samples(["Cerebellum", "Cerebellar hemisphere"])
@@ -51,7 +60,9 @@ def test_shares_of_cells_have_fewer_neurons_than_shares_of_rna(public, name):
     bulk = public.bulk.on_samples(public.bulk.samples[:3])
     reference = read_reference(name)
     rna = db.deconvolve(bulk, reference, method="dtangle").proportions
-    cells = db.deconvolve(bulk, reference, method="dtangle", fractions="cells").proportions
+    estimate = db.deconvolve(bulk, reference, method="dtangle", fractions="cells")
+    assert any("They are rough" in note for note in estimate.notes)
+    cells = estimate.proportions
     broad = public.common_labels(reference.cell_types, ["Neuron", "Astro", "Oligo"])
     neurons = [label for label in reference.cell_types if broad[label] == "Neuron"]
     gain = (rna[neurons].sum(axis=1) / rna["Oligo"]) / (cells[neurons].sum(axis=1) / cells["Oligo"])
@@ -112,6 +123,16 @@ def test_ramaker_has_its_design_and_the_inferred_donors_look_like_people(public)
 def test_the_nuclei_shares_agree_with_the_imaging_table(public):
     listed = public.measured.pivot_table("nuclei_proportion", "block", "cell_type")
     assert (public.nuclei_proportions - listed).abs().max(axis=None) < 1e-9
+
+
+def test_the_manual_lists_every_reference_as_it_is_recorded():
+    lines = (PROJECT / "book" / "references.md").read_text(encoding="utf-8").splitlines()
+    bibliography = (PROJECT / "book" / "references.bib").read_text(encoding="utf-8")
+    for name, facts in FACTS.items():
+        (row,) = (line for line in lines if line.startswith(f"| `{name}` |"))
+        assert all(fact in row for fact in (facts.region, facts.species, facts.platform, facts.cite[-1]))
+        assert facts.kind == "subtypes" or f"| {', '.join(facts.types)} |" in row
+        assert all(f"{{{key}," in bibliography for key in facts.cite)
 
 
 def test_signatures_are_known_by_their_source():

@@ -1,12 +1,11 @@
 """Compositions of named groups of samples, such as regions."""
 
 from collections.abc import Mapping
-from itertools import cycle, product
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deconbook.plots.style import PALETTE, cell_type_colours, legend_above, method_title, panels, short
+from deconbook.plots.style import cell_type_colours, legend_above, method_title, panels, short
 
 
 def plot_group_means(tables: Mapping[str, pd.DataFrame], *, label: str = "Mean share of RNA") -> Figure:
@@ -25,20 +24,5 @@ def plot_group_means(tables: Mapping[str, pd.DataFrame], *, label: str = "Mean s
         ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes[0].set_yticks(range(len(groups)), [short(group, 32) for group in groups])
     figure.supxlabel(label, fontsize="medium")
-    legend_above(figure, colours)
-    return figure
-
-
-def plot_stains(stains: pd.DataFrame, estimates: Mapping[str, pd.DataFrame], groups: pd.Series) -> Figure:
-    """Plot each method's estimates against the staining signal, in a row of panels per stained type."""
-    types = [name for name in stains if all(name in table for table in estimates.values())]
-    colours = dict(zip(sorted(groups.unique()), cycle(PALETTE)))
-    figure, axes = panels(len(types) * len(estimates), columns=len(estimates), height=1.8)
-    inks = groups[stains.index].map(colours).to_list()
-    for ax, (name, method) in zip(axes, product(types, estimates), strict=True):
-        ax.scatter(stains[name], estimates[method].loc[stains.index, name], s=7, c=inks, alpha=0.7, linewidths=0)
-        ax.set_title(f"{name}, {method_title(method)}")
-    figure.supxlabel("Staining signal", fontsize="medium")
-    figure.supylabel("Estimated share of RNA", fontsize="medium")
     legend_above(figure, colours)
     return figure
