@@ -78,10 +78,8 @@ def test_an_atlas_is_shaped_as_in_python(study, sim7):
 
 
 def test_a_reference_that_the_method_cannot_use_keeps_the_other_results(study, capsys):
-    assert (
-        main(["run", "--bulk", "bulk.csv", "--out", "out", "--method", "music", "--reference", "atlas.h5ad", "--reference", "signature.csv"])
-        == 1
-    )
+    command = "run --bulk bulk.csv --out out --method music --reference atlas.h5ad --reference signature.csv"
+    assert main(command.split()) == 1
     assert "signature.csv gave no result" in capsys.readouterr().err
     assert len(read("music")) == 24
 
