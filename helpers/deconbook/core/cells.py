@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from deconbook.core import kernels, sources
 from deconbook.core.errors import InputError
-from deconbook.core.parallel import parallel_map
+from deconbook.core.parallel import cached_property, parallel_map
 from deconbook.core.sources import Block, CountSource, HeldSource, Span, SparseSource, WidenedSource
 
 # A task has an array of sums to itself, and reads at least this many counts for each of them.

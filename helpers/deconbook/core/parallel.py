@@ -1,11 +1,11 @@
 """The one parallel map: threads on this machine, or a Dask cluster."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,13 @@ Result = TypeVar("Result")
 
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
+
+
+def cached_property(function: Callable[[Any], Result]) -> "functools.cached_property[Result]":
+    """Cache a property without Python 3.11's lock, which makes threads take turns even on different objects."""
+    descriptor = functools.cached_property(function)
+    vars(descriptor)["lock"] = nullcontext()
+    return descriptor
 
 
 def worker_count() -> int:
@@ -91,10 +98,12 @@ def parallel_map(
         client = _cluster.get()
         if client is None or len(calls) < 2:
             stack.enter_context(blas_threads(1))
-            executor, task = ThreadPoolExecutor(worker_count()), function
+            executor = ThreadPoolExecutor(worker_count())
+            task = function
             stack.callback(executor.shutdown, cancel_futures=True)
         else:
             # The function may hold a whole atlas. As a task of its own it travels once, and outlives a worker.
-            executor, task = client.get_executor(pure=False), client.submit(partial(_itself, function), pure=False)
+            executor = client.get_executor(pure=False)
+            task = client.submit(functools.partial(_itself, function), pure=False)
         results = executor.map(_as_task, [task] * len(calls), calls)
         yield from tqdm(results, progress, len(calls), leave=False, delay=1, disable=None if progress else True)
