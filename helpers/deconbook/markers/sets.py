@@ -67,8 +67,7 @@ def find_markers(
     >>> len(markers.query("cell_type == 'Astro'"))
     10
     """
-    if not _NAME.fullmatch(gene_set):
-        raise unknown("marker set", gene_set, GENE_SETS)
+    check_gene_set(gene_set)
     reference = read_reference(reference, cell_type=cell_type, donor=donor)
     genes = reference.genes if among is None else reference.genes[reference.genes.isin(among)]
     if gene_set == "full":
@@ -79,6 +78,12 @@ def find_markers(
         return pd.DataFrame({"gene": variable_genes(reference, genes, int(gene_set[3:]) / 100), "cell_type": None})
     table = _ranked_set(reference, gene_set)
     return table[table["gene"].isin(genes)].reset_index(drop=True)
+
+
+def check_gene_set(name: str) -> None:
+    """Refuse a name that is no gene set's."""
+    if not _NAME.fullmatch(name):
+        raise unknown("marker set", name, GENE_SETS)
 
 
 def _ranked_set(reference: Reference, gene_set: str) -> pd.DataFrame:

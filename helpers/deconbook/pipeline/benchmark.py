@@ -12,6 +12,7 @@ from deconbook.benchmark.exchange import estimate_files, export_cases, read_esti
 from deconbook.benchmark.leaderboard import BASELINES, Attempts, attempt_case, can_be_ranked, contestants, score_case
 from deconbook.core.errors import InputError, listing
 from deconbook.core.outputs import check_outputs, staged
+from deconbook.markers.sets import check_gene_set
 from deconbook.methods.record import Method
 from deconbook.methods.registry import MethodLike, get_method
 from deconbook.studies.roles import Study
@@ -66,6 +67,8 @@ def benchmark(
     """
     folders = {name: Path(folder).expanduser() for name, folder in (estimates or {}).items()}
     records = _records(methods, list(folders))
+    if markers is not None:
+        check_gene_set(markers)
     if out is not None:
         check_outputs(Path(out), ["scores.tsv", "report.html"])
     cases, source = _cases(study, seed)
