@@ -27,8 +27,8 @@ _PAGE = """<!DOCTYPE html>
 _LINK_INTO_THE_BOOK = re.compile(r'<a href="(?!https?:)[^>]*>(.*?)</a>', re.DOTALL)
 
 
-def render(notebook: NotebookNode, *, code: bool = True) -> str:
-    """Give the page, with its code, or without if ``code`` is false."""
+def render(notebook: NotebookNode) -> str:
+    """Give the page's HTML."""
     markdown = MarkdownIt("commonmark", {"html": False}).enable("table").use(deflist_plugin)
     markdown.use(dollarmath_plugin, double_inline=True, renderer=lambda latex, how: mathml(latex, how["display_mode"]))
     parts = []
@@ -39,15 +39,15 @@ def render(notebook: NotebookNode, *, code: bool = True) -> str:
                 prose.replace("<table>", '<div class="page-table"><table>').replace("</table>", "</table></div>")
             )
         else:
-            parts += _code_cell(cell, code)
+            parts += _code_cell(cell)
     sheets = (PROJECT / "book" / "static" / name for name in ("page.css", "standalone.css"))
     style = "".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
     title = notebook.cells[0].source.partition("\n")[0].removeprefix("# ")
     return _PAGE.format(title=escape(title), style=style, body="\n".join(parts))
 
 
-def _code_cell(cell: NotebookNode, code: bool) -> Iterator[str]:
-    if code and "remove-input" not in tags(cell):
+def _code_cell(cell: NotebookNode) -> Iterator[str]:
+    if "remove-input" not in tags(cell):
         listing = f"<pre>{escape(cell.source)}</pre>"
         yield f"<details><summary>Show code</summary>{listing}</details>" if "hide-input" in tags(cell) else listing
     for output in cell.outputs:
