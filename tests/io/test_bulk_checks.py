@@ -73,6 +73,7 @@ def test_wrong_units(units, message, counts):
     [
         ("", "is empty"),
         ("gene,a,b\n", "no column of numbers"),
+        ('!Series_title\tx\n"ID_REF"\tGSM1\tGSM2\n!series_matrix_table_end\n', "supplementary files"),
         ("gene,a,b\nGFAP,50,60\nMBP,NA,70\nAQP4,50,60\n", "missing.*gene 'MBP' in sample 'a'"),
         ("gene,a,b\nGFAP,50,60\nMBP,,70\nAQP4,50,60\n", "missing.*gene 'MBP' in sample 'a'"),
         ("gene,a,b\nGFAP,NA,NA\nMBP,50,70\nAQP4,50,60\n", "missing.*gene 'GFAP' in sample 'a'"),

@@ -134,3 +134,18 @@ def test_unknown_lengths_are_noted_once(counts):
     reference = Reference.from_signature(counts, units="rpkm")
     bulk, _ = match_inputs(replace(match_inputs(read_bulk(counts), reference)[0]), reference)
     assert sum("neither gives gene lengths" in note for note in bulk.notes) == 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [("ENSMUSG{:011}", "species differ.*mouse.*human"), ("ENST{:011}.2", "tximport"), ("NM_{:06}", "tximport")],
+)
+def test_ids_that_cannot_match_are_explained(pattern, message, counts):
+    bulk = read_bulk(counts.set_axis([pattern.format(number) for number in range(16)]))
+    with pytest.raises(InputError, match=message):
+        match_inputs(bulk, read_reference(counts))
+
+
+def test_transcripts_are_summed_where_the_file_names_their_genes(counts, assert_same):
+    halves = pd.concat([counts / 2] * 2).rename_axis("gene_id").reset_index()
+    assert_same(read_bulk(halves.set_axis([f"ENST{number:011}" for number in range(32)])).values, counts)

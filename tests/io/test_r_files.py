@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deconbook.core.errors import InputError
+from deconbook.core.errors import ChoiceError, InputError
 from deconbook.io.bulk import read_bulk
 from deconbook.io.r_experiments import read_experiment
 from deconbook.io.r_objects import read_r
@@ -18,7 +18,10 @@ def folder(fixtures):
     return fixtures / "r_objects"
 
 
-@pytest.mark.parametrize("name", ["bulk.txt", "se.rds", "rse.rda", "eset.rds", "dgelist.rds", "frame.rds"])
+@pytest.mark.parametrize(
+    "name",
+    ["bulk.txt", "se.rds", "rse.rda", "eset.rds", "dgelist.rds", "frame.rds", "simple_list.rds", "bulk_and_ages.rda"],
+)
 def test_bulk(name, folder, assert_same):
     assert_same(read_bulk(folder / name).values, pd.read_csv(folder / "bulk.txt", sep="\t"))
 
@@ -64,3 +67,39 @@ def test_an_experiment_from_older_bioconductor(downloaded):
 
 def test_single_cells_from_older_bioconductor(downloaded):
     assert read_experiment(downloaded("sce.test.rda")).assays["counts"].values.shape == (500, 1000)
+
+
+def test_automatic_names_count_from_one(folder):
+    bulk = read_bulk(folder / "numbered.rds")
+    assert bulk.samples.tolist() == ["1", "2", "3"]
+    np.testing.assert_array_equal(bulk.values, read_bulk(folder / "bulk.txt").values)
+
+
+def test_a_missing_number_made_into_text_stays_missing(folder):
+    donors = read_r(folder / "missing.rds")["missing"]["donor"]
+    assert donors.iloc[0] == "1"
+    assert pd.isna(donors.iloc[1])
+
+
+def test_matrices_of_different_samples_are_never_chosen_among(folder):
+    with pytest.raises(ChoiceError) as error:
+        read_bulk(folder / "cells_and_bulk.rda")
+    assert (error.value.option, error.value.choices) == ("--bulk-layer", ("cells", "tpm"))
+    assert read_bulk(folder / "cells_and_bulk.rda", layer="tpm").units == "tpm"
+
+
+def test_tximport_gives_its_counts_or_its_tpm(folder, assert_same):
+    counts = read_bulk(folder / "tximport.rds")
+    assert counts.units == "counts"
+    assert_same(counts.values, read_bulk(folder / "bulk.txt").values + 0.25)
+    for options in ({"layer": "abundance"}, {"units": "tpm"}):
+        tpm = read_bulk(folder / "tximport.rds", **options)
+        assert tpm.units == "tpm"
+        np.testing.assert_allclose(tpm.totals, 1e6)
+
+
+def test_forms_that_only_r_reads(folder, saved):
+    with pytest.raises(InputError, match="UpdateSeuratObject"):
+        read_reference(folder / "seurat2.rds")
+    with pytest.raises(InputError, match="zstd.*compress = 'gzip'"):
+        read_bulk(saved(b"\x28\xb5\x2f\xfd", "a.rds"))

@@ -165,3 +165,58 @@ def test_signatures(counts, saved, assert_same):
     np.testing.assert_allclose(read_reference(means, units="umi").rna_per_cell, means.sum())
     with pytest.raises(InputError, match="cell type 'NA' is empty"):
         read_reference(counts.assign(NA=0))
+
+
+@pytest.mark.parametrize("suffix", ["", ".{}", "...{}"])
+def test_cells_named_by_their_type(suffix, atlas, saved):
+    repeats = atlas.obs.groupby("cell_type").cumcount()
+    names = [name + suffix.format(n) * bool(n) for name, n in zip(atlas.obs["cell_type"], repeats, strict=True)]
+    atlas.obs["donor"] = "all"
+    assert_holds(read_reference(saved(atlas.to_df().T.to_csv(header=names))), atlas)
+
+
+def test_cells_and_labels_without_names(atlas, saved):
+    atlas.obs["donor"] = "all"
+    counts = saved(atlas.to_df().to_csv(index=False))
+    for header in ("", "Celltype\n", "my labels\n"):
+        assert_holds(read_reference(counts, labels=saved(header + "\n".join(atlas.obs["cell_type"]), "a.txt")), atlas)
+    with pytest.raises(InputError, match="299 labels.*300 cells"):
+        read_reference(counts, labels=saved("x\n" + "\n".join(atlas.obs["cell_type"][1:]), "a.txt"))
+
+
+@pytest.mark.parametrize("option", [{"cell_type": "kind"}, {"donor": "who"}, {"where": {"region": ["ACC"]}}])
+def test_options_with_no_effect_are_refused(option, counts):
+    for source in (counts, read_reference(counts)):
+        with pytest.raises(InputError, match="would have no effect"):
+            read_reference(source, **option)
+
+
+def test_cells_are_chosen_by_any_column(atlas):
+    atlas.obs["batch"] = np.arange(300) // 100
+    chosen = read_reference(atlas, where={"batch": ["0", 1], "donor": "Zoë"})
+    assert_holds(chosen, atlas[150:200])
+    with pytest.raises(InputError, match="Did you mean 'Zoë'"):
+        read_reference(atlas, where={"donor": ["Zoe"]})
+
+
+def test_logarithms_behind_scaled_values_are_named(atlas):
+    data = anndata.AnnData(np.log1p(atlas.X), atlas.obs, atlas.var)
+    data.raw = data.copy()
+    data.X = data.X - data.X.mean(axis=0)
+    with pytest.raises(InputError, match="--layer raw.X --reference-units log1p"):
+        read_reference(data)
+    assert_holds(read_reference(data, units="log1p"), atlas)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_lazy_and_backed_views(layout, atlas, tmp_path):
+    pytest.importorskip("xarray")
+    path = written(anndata.AnnData(LAYOUTS[layout](atlas.X), atlas.obs, atlas.var), tmp_path / "a.h5ad")
+    assert_holds(read_reference(anndata.experimental.read_lazy(path)), atlas)
+    assert_holds(read_reference(anndata.read_h5ad(path, backed="r")[:90]), atlas[:90])
+
+
+def test_loom_gets_advice_for_single_cells(saved):
+    with pytest.raises(InputError, match="as h5ad"):
+        read_reference(saved("", "cells.loom"))

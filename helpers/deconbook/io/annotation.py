@@ -24,6 +24,7 @@ _NOT_A_GENE = re.compile(
 )
 _NOT_A_SAMPLE = re.compile(
     rf"{'|'.join(SUMMARY_NAMES)}|.*length(bp|kb)?|.*entrez.*|.*geneid|basemean.*|aveexpr|lfcse|fdr|qvalue"
+    r"|median|min|max|stdev|std|variance"
     r"|.*(log2?fc|foldchange).*|.*p(val|value|adj)|p(value|adj).*"
 )
 _GROUP_MEAN = re.compile(r"(?<![a-z])(mean|avg|average)(?![a-z])")
@@ -174,22 +175,33 @@ def _odd_columns(values: np.ndarray, names: pd.Index) -> tuple[np.ndarray, np.nd
     }
     own = pd.DataFrame(measures)
     usual = own.iloc[group].median()
-    other_shape = (
-        (own["gini"] < min(_UNEVEN, 0.75 * usual["gini"]))
-        | (own["top"] <= 1) & (usual["top"] > 2)
-        | (own["top"] > LARGEST_LOG) & (usual["top"] <= LARGEST_LOG) & (usual["gini"] < _UNEVEN)
-        | (np.median(values, axis=0) > usual["top"])
-        | (own["negative"] > 0.05) & (usual["negative"] == 0)
-        | (own["zeros"] == 0) & (usual["zeros"] > 0.05) & (len(values) > 1000)
-    )
-    other_kind = (own["gini"] < 0.35 * usual["gini"]) | (own["fractional"] > 0.6) & (usual["fractional"] == 0)
-    plain = ((follows < 0.5) & other_shape | other_kind).to_numpy(copy=True)
+    evenness = own["gini"] / usual["gini"]
+    is_unrelated = np.abs(follows) < 0.2
+    never_zero = (own["zeros"] == 0) & (usual["zeros"] > 0.05) & (len(values) > 1000)
+    # Signs that count only in a column that does not follow the samples.
+    shapes = [
+        (evenness < 0.75) & (own["gini"] < _UNEVEN),
+        (evenness < 0.85) & is_unrelated & (len(values) >= 200),
+        (own["top"] <= 1) & (own["fractional"] > 0) & (usual["top"] > 2),
+        (own["top"] > LARGEST_LOG) & (usual["top"] <= LARGEST_LOG) & (usual["gini"] < _UNEVEN),
+        np.median(values, axis=0) > usual["top"],
+        (own["negative"] > 0.05) & (usual["negative"] == 0),
+        never_zero,
+    ]
+    # Signs that count anyway: lengths, logarithms and averages follow the samples too.
+    kinds = [
+        evenness < 0.35,
+        (evenness < 0.7) & never_zero,
+        (evenness < 0.7) & (own["top"] <= LARGEST_LOG) & (usual["top"] > 10 * LARGEST_LOG),
+        (own["fractional"] > 0.6) & (usual["fractional"] == 0),
+    ]
+    plain = ((follows < 0.5) & np.any(shapes, axis=0)) | np.any(kinds, axis=0)
     plain[~plain] = _is_summary(values[:, ~plain])
     patterns = [re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name)) for name in names]
     usual_patterns = Counter(patterns[position] for position in group if "0" in patterns[position])
     named_alike = np.array([usual_patterns[pattern] > (position in group) for position, pattern in enumerate(patterns)])
     aside = plain & ~named_alike
-    return aside, (plain | (follows < 0.5) & (2 * len(group) > len(judges))) & ~aside
+    return aside, (plain | (is_unrelated & (2 * len(group) > len(judges)))) & ~aside
 
 
 def _centred_ranks(values: np.ndarray) -> np.ndarray:
@@ -197,13 +209,13 @@ def _centred_ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _is_summary(values: np.ndarray) -> np.ndarray:
-    """Mark the one column that is the sum or the mean of at least three others, to within its rounding."""
+    """Mark the one column that is the sum of the others, or the mean of three or more, to within its rounding."""
     others = values.sum(axis=1, keepdims=True) - values
     rounding = np.where((values % 1 == 0).all(axis=0), 0.5, 0.005) + 1e-3 * np.abs(values)
     is_sum = (np.abs(values - others) <= rounding).all(axis=0)
     is_mean = (np.abs(values - others / (values.shape[1] - 1)) <= rounding).all(axis=0)
-    found = is_sum | is_mean
-    return found & (found.sum() == 1) & (values.shape[1] > 3)
+    found = is_sum | (is_mean & (values.shape[1] > 3))
+    return found & (found.sum() == 1)
 
 
 class GeneRows(NamedTuple):

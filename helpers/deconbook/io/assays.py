@@ -16,7 +16,7 @@ from deconbook.io.disk_sources import sample_of
 from deconbook.io.genes import id_type
 from deconbook.io.parsing import Table
 from deconbook.io.text import as_text, column_key
-from deconbook.io.units import LOGS, are_whole, look_logged, unit_in
+from deconbook.io.units import are_whole, look_logged, split_units, unit_in
 
 _COUNTS = ("counts", "RNA", "originalexp", "raw_counts", "count")
 _MAIN = ("raw.X", "X")
@@ -77,66 +77,72 @@ def choose_assay(
     assays = experiment.assays
     if not assays:
         raise InputError(f"{name} holds no matrix of expression.")
-    if layer is None:
-        found = _likeliest(assays, units) if len(assays) > 1 else list(assays)
-        if len(found) != 1:
-            choices = found or list(assays)
-            raise ChoiceError(
-                f"{name} holds several matrices that could be the one to use: {listing(choices, 12)}. "
-                f"Name one with {option} (layer= in Python).",
-                option,
-                choices,
-            )
-        layer = found[0]
-    elif layer not in assays:
+    if layer is not None and layer not in assays:
         within = {key: assay for key, assay in assays.items() if key.startswith(f"{layer}/")}
         if not within:
             raise unknown(f"layer of {name},", layer, filter(None, assays))
         return choose_assay(Experiment(within), name, None, units, option)
+    if layer is None:
+        found = list(assays) if len(assays) == 1 else _likeliest(assays, units)
+        if len(found) != 1:
+            choices = found or list(assays)
+            message = f"{name} holds several matrices that could be the one to use: {listing(choices, 12)}."
+            raise ChoiceError(f"{message} Name one with {option} (layer= in Python).", option, choices)
+        layer = found[0]
     assay = assays[layer]
     chosen = [f"Took '{layer}' from {name}, which holds {listing(assays, 8)}."] if len(assays) > 1 else []
-    named_units = assay.named_units or unit_in(layer.rpartition("/")[2])
-    return layer, replace(assay, notes=(*chosen, *assay.notes), named_units=named_units)
+    return layer, replace(assay, notes=(*chosen, *assay.notes), named_units=_named_units(layer, assay))
+
+
+def _own_name(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def _named_units(key: str, assay: Assay) -> str | None:
+    return assay.named_units or unit_in(_own_name(key))
+
+
+def _has_samples_of(assay: Assay, other: Assay) -> bool:
+    """Say whether two assays hold the same samples, or some cells of one object, as a Seurat sketch does."""
+    own = assay.observations
+    described_alike = len(own.columns) > 0 and own.columns.equals(other.observations.columns)
+    return own.index.equals(other.observations.index) or (
+        described_alike and own.index.isin(other.observations.index).all()
+    )
 
 
 def _likeliest(assays: dict[str, Assay], units: str | None) -> list[str]:
-    """Give the assays that could be meant. Values decide only among forms of the same samples."""
+    """Give the assays that could be meant. Names and values decide only among forms of the same samples."""
     largest = max(assays.values(), key=lambda assay: np.prod(assay.values.shape))
     # Beside a matrix there is often a table of its samples, with a few numbers in it.
     assays = {
         key: assay
         for key, assay in assays.items()
-        if key.rpartition("/")[2] not in _NEVER
+        if _own_name(key) not in _NEVER
         and (not assay.is_table or assay.genes.index.isin(largest.genes.index).any() or id_type(assay.genes.index))
     }
-    # The keys of one object are plain names, but for Seurat's RNA/data.
-    objects = {
-        key.removesuffix("/data").rpartition("/")[0] or (key if assay.is_table else "") for key, assay in assays.items()
-    }
-    if len(objects) > 1 and not all(
-        assay.observations.index.equals(largest.observations.index) for assay in assays.values()
-    ):
+    if not all(_has_samples_of(assay, largest) for assay in assays.values()):
         return list(assays)
-    if units and (named := [key for key in assays if unit_in(key.rpartition("/")[2]) == units]):
-        return [key for key in named if key in _COUNTS][:1] or named
+    if units not in (None, "counts") and (named := [key for key in assays if _named_units(key, assays[key]) == units]):
+        return named
     samples = {key: assay.sample for key, assay in assays.items() if len(assay.sample)}
     positive = [key for key in samples if samples[key].min() > 0]
     whole = [key for key in positive if are_whole(samples[key])]
     logged = [key for key in samples if look_logged(samples[key])]
     logged = [key for key in logged if key in positive] or logged
     linear = [key for key in positive if key not in whole + logged]
-    if units and units.partition(":")[0] in LOGS:
+    if split_units(units)[0]:
         found = logged
     elif units in ("cpm", "tpm", "rpkm"):
         found = linear
     else:
         # Estimated counts, as from salmon or after removing ambient RNA, are not whole.
-        found = [key for usual in _COUNTS for key in whole + linear if key.rpartition("/")[2] == usual]
-        found = [key for key in found if key.rpartition("/")[2] == found[0].rpartition("/")[2]]
+        by_name = ([key for key in whole + linear if _own_name(key) == usual] for usual in _COUNTS)
+        named = next(filter(None, by_name), [])
         main = [key for key in _MAIN if key in whole]
-        if len(found) == 1 or (main and len(main) == len(whole)):
-            return [max(found + main, key=lambda key: len(assays[key].genes))]
-        found = found or whole or linear or logged[:1]
+        if len(named) == 1 or (main and main == sorted(whole, reverse=True)):
+            return [max(named + main, key=lambda key: len(assays[key].genes))]
+        found = named or whole or linear or logged[:1]
     return found[:1] if all(np.array_equal(samples[key], samples[found[0]]) for key in found) else found
 
 
@@ -217,13 +223,13 @@ def _genes_in_columns(values: Any, rows: pd.Index, columns: pd.Index, corner: st
         in_columns = sum(name in cells for name in columns)
         if in_rows != in_columns:
             return in_rows > in_columns
+    names_samples = column_key(corner) in SAMPLE_NAMES
     if len(columns) < min(len(rows), _MANY):
-        return False
+        return names_samples and not id_type(rows) and bool(id_type(columns))
     down = id_type(rows)
     across = id_type(columns)
     if down or across:
         return across is not None and (down is None or len(columns) > len(rows))
-    names_samples = column_key(corner) in SAMPLE_NAMES
     if len(columns) < _MANY or column_key(corner) in GENE_NAMES and len(rows) >= _MANY:
         return names_samples
     # The ids are unknown. Totals differ far more between genes than between samples.

@@ -23,7 +23,6 @@ LARGEST_LOG = 30
 _UMI_SHARE_OF_ONES = 0.25
 _UNIT_IN_NAME = re.compile(r"(?<![a-z])(?:read)?(count|cpm|tpm|rpkm|fpkm)s?(?![a-z])")
 _PER_MILLION = 1.005e6
-_GENES_JUDGED = 12_000
 
 
 def unit_word(word: str | None, linear: tuple[str, ...]) -> str | None:
@@ -104,12 +103,12 @@ def unlog(values: np.ndarray, units: str) -> np.ndarray:
 
 
 def _are_scaled_counts(column: np.ndarray) -> bool:
-    """Say whether the smallest values are all multiples of one step, other than that of their rounding."""
-    levels = np.unique(column[column > 0])[:30]
-    if len(levels) < 30:
+    """Say whether most of the smallest values are one step apart, other than that of their rounding."""
+    gaps = np.diff(np.unique(column[column > 0])[:200])
+    if len(gaps) < 30:
         return False
-    step = np.diff(levels).min()
-    return np.allclose(levels / step, np.rint(levels / step), atol=0.02) and not are_whole(np.log10(step).round(3))
+    step = np.median(gaps)
+    return np.isclose(gaps, step, rtol=0.1, atol=0).mean() > 0.6 and not are_whole(np.log10(step).round(3))
 
 
 def _falls_with_length(values: np.ndarray, genes: pd.Index) -> bool:
@@ -118,9 +117,8 @@ def _falls_with_length(values: np.ndarray, genes: pd.Index) -> bool:
     The slope of log expression on log span is -0.03 to -0.2 in the public tables of TPM and RPKM, and 0.01 to 0.9 in
     those of reads along whole transcripts. RNA from nuclei rises with length in any units, so a rise shows nothing.
     """
-    step = 1 + len(genes) // _GENES_JUDGED
-    known = annotate(genes[::step])
-    means = values[::step, :100].mean(axis=1)
+    known = annotate(genes)
+    means = values[:, :100].mean(axis=1)
     usable = (known["biotype"] == "protein-coding").to_numpy() & (known["span"] > 0).to_numpy() & (means > 0)
     if usable.sum() < 100:
         return False
@@ -154,20 +152,21 @@ def table_units(table: pd.DataFrame, sample: np.ndarray, named: str | None, file
         return "counts", "as the values are whole numbers"
     if not per_million and (sample[sample != 1] % 1 == 0).sum() > 0.2 * len(sample):
         return "counts", "estimated ones, as many values are whole numbers"
-    if not whole and _are_scaled_counts(values[:, 0]):
-        return "counts" if is_deep else "cpm", "as each column is whole counts times a factor"
-    if named == "counts" and is_deep:
-        return "counts", "estimated ones, as the name of its columns or assay says"
-    if is_deep and _are_intensities(sample, totals):
+    are_named_counts = named == "counts" and not per_million
+    if is_deep and not are_named_counts and _are_intensities(sample, totals):
         return "linear", "as the values are like a microarray's"
     falls = _falls_with_length(values, table.index)
-    if is_deep:
-        return (None, "") if falls else ("counts", "estimated ones, as the totals are far above a million")
-    if named == "counts" and not per_million:
-        return (None, "") if falls else ("counts", "estimated ones, as the name of its columns or assay says")
+    if are_named_counts and (is_deep or not falls):
+        return "counts", "estimated ones, as the name of its columns or assay says"
+    if is_deep and not falls:
+        return "counts", "estimated ones, as the totals are far above a million"
+    if is_deep or are_named_counts:
+        return None, ""
     if falls:
         nearly_million = totals.max() <= _PER_MILLION and np.median(totals) > 7e5
         return "tpm" if nearly_million else "rpkm", "as the totals show, and long genes have lower values"
+    if _are_scaled_counts(values[:, 0]):
+        return "cpm", "as each column is whole counts times a factor"
     hinted = unit_in(file)
     if hinted in ("cpm", "rpkm") or (hinted == "tpm" and totals.max() <= _PER_MILLION):
         return hinted, "as the file's name says, and the values allow"
