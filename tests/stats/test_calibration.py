@@ -64,3 +64,11 @@ def test_one_measured_sample_is_too_few():
     estimate, truth = cohort()
     with pytest.raises(InputError, match="at least two"):
         calibrate(estimate, truth[:1])
+
+
+def test_small_percentages_are_not_taken_for_large_shares():
+    estimate = shares(cohort()[0] * [1, 1, 1, 0.03])
+    percent = pd.DataFrame({"d": [0.5, 0.8, 0.6, 0.9]}, estimate.index[:4])
+    with pytest.raises(InputError, match="may be percentages"):
+        calibrate(estimate, percent)
+    assert calibrate(estimate, percent.add_suffix(" %")).proportions["d"].mean() < 0.015

@@ -78,3 +78,9 @@ def test_numbers_never_become_dozens_of_categories(samples):
     for options in [{"covariates": "batch"}, {"covariates": "as_text"}, {"batch": "kit"}]:
         table = samples.assign(batch=kits, kit=kits, as_text=kits.astype(str))
         assert read_design(table, CONTRAST, **options).matrix().shape == (40, 4)
+
+
+def test_headings_may_be_in_another_case(samples):
+    table = samples.assign(person=PEOPLE).rename(columns=str.upper)
+    design = read_design(table, CONTRAST, covariates=["age", "Person"], donor="person")
+    assert (design.labels.name, list(design.covariates), design.donors.name) == ("GROUP", ["AGE"], "PERSON")

@@ -24,7 +24,7 @@ def read_measured(source: Table, samples: pd.Index, cell_types: pd.Index) -> pd.
     Returns
     -------
     Samples × what was measured, as shares, with gaps where nothing was. ``attrs["parts"]`` gives each column's cell
-    types, and ``attrs["notes"]`` says what was set aside or converted.
+    types, ``attrs["percent"]`` says whether it held percentages, and ``attrs["notes"]`` what was set aside.
     """
     table = source if isinstance(source, pd.DataFrame) else read_text_table(checked_path(source, "measured table"))
     title = table.attrs.get("name", "The measured table")
@@ -51,7 +51,8 @@ def read_measured(source: Table, samples: pd.Index, cell_types: pd.Index) -> pd.
     if len(absent := values.index.difference(samples, sort=False)):
         raise InputError(f"{title} names {listing(absent)}, but the bulk has {listing(samples)}.")
     marked = text.map(lambda cell: cell.endswith("%")).any(axis=None) or any("%" in name for name in parts)
-    if marked or values.max(axis=None) > 1:
+    percent = marked or values.max(axis=None) > 1
+    if percent:
         values /= 100
         notes.append(f"Read {title} as percentages.")
     totals = values.sum(axis=1)
@@ -61,7 +62,7 @@ def read_measured(source: Table, samples: pd.Index, cell_types: pd.Index) -> pd.
             "Give shares or percentages of the whole sample, and not counts of cells."
         )
     _check_one_scale(values, title)
-    values.attrs = {"parts": {name: parts[name] for name in values}, "notes": tuple(notes)}
+    values.attrs = {"parts": {name: parts[name] for name in values}, "percent": percent, "notes": tuple(notes)}
     return values
 
 

@@ -10,7 +10,7 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError, listing
 from deconbook.io.samples import Table, read_samples
 from deconbook.stats.design import covariate_matrix, dummies, joint_rank, within_donors
-from deconbook.stats.sample_columns import as_list, complete_labels, covariate_table, find_donors, labels_of
+from deconbook.stats.sample_columns import column_names, complete_labels, covariate_table, find_donors, labels_of
 
 # The weight of a difference between donors, against one within a donor. It counts only where there is no other.
 _BETWEEN_DONORS = 1e-3
@@ -55,7 +55,8 @@ def remove_batch_effect(
         return replace(bulk, notes=(*bulk.notes, f"All samples have one '{batch}', so there is nothing to remove."))
     in_batch = dummies(batches)
     donors = find_donors(table, donor)
-    kept = covariate_table(table, [name for name in as_list(covariates) if donors is None or name != donors.name])
+    fixed = [name for name in column_names(table, covariates) if donors is None or name != donors.name]
+    kept = covariate_table(table, fixed, table.index)
     if group is not None:
         kept.insert(0, group, labels_of(table, group).fillna(""), allow_duplicates=True)
         _check_overlap(batches, kept.iloc[:, 0])

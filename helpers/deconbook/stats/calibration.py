@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from deconbook.core.errors import NotApplicableError, listing
+from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate, shares
 from deconbook.io.measured import read_measured
 from deconbook.io.samples import Table
@@ -62,6 +62,12 @@ def calibrate(estimate: Estimate | pd.DataFrame, measured: Table) -> Estimate:
     pooled = own.T.groupby(column_of, sort=False).sum().T
     if pooled.shape[1] < 2:
         raise NotApplicableError("The measured column covers every cell type, so there is nothing to calibrate.")
+    excess = table.mean().sum() / max(pooled.loc[table.index, table.columns].mean().sum(), _SMALL_SHARE)
+    if excess > 20 and not table.attrs["percent"]:
+        raise InputError(
+            f"As shares, the measured values of {listing(table.columns)} are {excess:.0f} times the estimate, so they "
+            "may be percentages. Write them with a percent sign, such as 0.5% or 50%."
+        )
     known, notes = _whole(table, pooled.columns)
     at_known = pooled.loc[known.index].to_numpy()
     fitted = pd.DataFrame(_predict(at_known, known.to_numpy(), pooled.to_numpy()), pooled.index, pooled.columns)

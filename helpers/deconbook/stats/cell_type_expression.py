@@ -22,7 +22,7 @@ from deconbook.stats.testing import benjamini_hochberg
 _GENES_AT_ONCE = 500
 _MOST_VALUES = 250_000_000
 # The prior's standard deviation over its mean: for a gene that the reference has, and for any other.
-_PRIOR_SPREAD = 0.5
+_PRIOR_SPREAD = 1 / 3
 _FLAT_SPREAD = 2.0
 # Added to the reference, in CPM, since a zero there may be a gene that was missed.
 _PSEUDOCOUNT = 0.5
@@ -38,7 +38,7 @@ def cell_type_expression(
     r"""Estimate each cell type's mean expression in a cohort, as genes × cell types in CPM.
 
     With $p_{jk}$ the share of type $k$ in the RNA of sample $j$, each gene's CPM is fitted as
-    $y_j = \sum_k p_{jk} \mu_k$ with $\mu_k \ge 0$, and with the prior $\mu_k \sim N(m_k, (m_k / 2)^2)$.
+    $y_j = \sum_k p_{jk} \mu_k$ with $\mu_k \ge 0$, and with the prior $\mu_k \sim N(m_k, (m_k / 3)^2)$.
     $m$ is the gene's profile in the reference, scaled to its mean in the bulk. So the reference says which types
     express a gene, and the cohort corrects that as far as its composition varies.
     A gene that the reference lacks has a wide prior, the same for every type.

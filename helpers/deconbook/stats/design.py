@@ -10,7 +10,7 @@ import pandas as pd
 from deconbook.core.errors import ChoiceError, InputError, NotApplicableError, listing, unknown
 from deconbook.io.samples import Table, read_samples
 from deconbook.io.text import as_text, column_key
-from deconbook.stats.sample_columns import as_list, complete_labels, covariate_table, find_donors, labels_of
+from deconbook.stats.sample_columns import column_names, complete_labels, covariate_table, find_donors, labels_of
 
 # A column, with its baseline after "="; or (column, baseline); or (column, group, baseline).
 Contrast = str | Sequence[object]
@@ -73,7 +73,8 @@ class Design:
         # Among many donors, one or two repeats need not measure the noise on their own.
         if between == 0 or (within == 0 and between < 10):
             raise NotApplicableError(
-                f"{len(codes)} samples from {len(names)} donors cannot separate the groups, the donors and the noise."
+                f"{len(codes)} samples from {len(names)} donors cannot separate the groups, the donors and the noise. "
+                f"If the column '{self.donors.name}' does not name donors, give --subject none (donor=None)."
             )
         return codes
 
@@ -127,19 +128,21 @@ def read_design(
             f"In the column '{labels.name}', {listing(sizes.index[sizes < 2])} has one sample only, and a group needs "
             "two. Mend its spelling, or empty its cell to leave it out."
         )
-    table = table.loc[labels.index]
-    if labels.name in as_list(covariates):
+    covariates = column_names(table, covariates)
+    if labels.name in covariates:
         raise InputError(f"The column '{labels.name}' holds the groups, so it cannot be a covariate too.")
-    donors = find_donors(table, donor, labels)
-    terms = covariate_table(table, [name for name in as_list(covariates) if donors is None or name != donors.name])
+    donors = find_donors(table.loc[labels.index], donor, labels)
+    fixed = [name for name in covariates if donors is None or name != donors.name]
+    terms = covariate_table(table, fixed, labels.index)
     if batch is not None:
-        terms[batch] = complete_labels(table, batch)
+        batches = complete_labels(table.loc[labels.index], batch)
+        terms[batches.name] = batches
     notes += [f"'{name}' is fitted as a slope." for name in terms.select_dtypes("number")]
     if donors is not None and donors.is_unique:
         donors = None
     if donors is not None:
         paired = np.linalg.matrix_rank(within_donors(dummies(labels), donors), 1e-8) == len(groups)
-        if paired and donors.name in as_list(covariates):
+        if paired and donors.name in covariates:
             terms[donors.name] = donors
         if between_df(covariate_matrix(terms), donors) == 0:
             notes.append("The fixed effects account for the donors, so the model has no random effect.")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.errors import ChoiceError, InputError, listing, unknown
+from deconbook.io.columns import named_like
 from deconbook.io.samples import is_subject_name
 from deconbook.io.text import as_text, check_spelling, column_key
 
@@ -20,9 +21,16 @@ def as_list(columns: Sequence[str] | str | None) -> list[str]:
 
 
 def _column(table: pd.DataFrame, name: object) -> pd.Series:
-    if name not in table:
+    """Give a column, whose heading may be spelt ``Brain pH`` for ``brain_ph``."""
+    found = [name] if name in table else named_like(table.columns, [column_key(name)])
+    if len(found) != 1:
         raise unknown("sample column", str(name), table.columns.astype(str))
-    return table[name]
+    return table[found[0]]
+
+
+def column_names(table: pd.DataFrame, names: Sequence[str] | str) -> list[str]:
+    """Give these columns' names once each, as the table spells them."""
+    return as_list([_column(table, name).name for name in as_list(names)])
 
 
 def _complete(values: pd.Series) -> pd.Series:
@@ -34,8 +42,9 @@ def _complete(values: pd.Series) -> pd.Series:
 
 def labels_of(table: pd.DataFrame, name: object) -> pd.Series:
     """Give a column as text, and refuse labels that are one label spelt in two ways."""
-    labels = pd.Series([label or None for label in as_text(_column(table, name))], table.index, object, name)
-    check_spelling(labels.dropna().unique(), f"The column '{name}'")
+    values = _column(table, name)
+    labels = pd.Series([label or None for label in as_text(values)], table.index, object, values.name)
+    check_spelling(labels.dropna().unique(), f"The column '{values.name}'")
     return labels
 
 
@@ -44,19 +53,19 @@ def complete_labels(table: pd.DataFrame, name: object) -> pd.Series:
     return _complete(labels_of(table, name))
 
 
-def covariate_table(table: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+def covariate_table(table: pd.DataFrame, names: Sequence[str], samples: pd.Index) -> pd.DataFrame:
     """Give these columns as numbers or as categories. Numbers that name donors or batches are categories."""
-    return pd.DataFrame({name: _covariate(table, name) for name in names}, table.index)
+    return pd.DataFrame({name: _complete(_covariate(table, name)[samples]) for name in names}, samples)
 
 
 def _covariate(table: pd.DataFrame, name: str) -> pd.Series:
-    values = _complete(_column(table, name))
+    values = table[name]
     named_as_labels = is_subject_name(name) or _BATCH_NAME.fullmatch(column_key(name))
     if named_as_labels or isinstance(values.dtype, pd.CategoricalDtype):
         return labels_of(table, name)
     if values.dtype.kind in "iufb":
         return values.astype(float)
-    levels = pd.Series(values.unique())
+    levels = pd.Series(values.dropna().unique(), dtype=object)
     numeric = levels.str.fullmatch(r"[-+]?\d*[.,]?\d+")
     advice = "If they are categories, start each with a letter."
     if numeric.sum() > max(3, (~numeric).sum()) and not numeric.all():
