@@ -12,13 +12,16 @@ _STYLE = """
 main { max-width: 60rem; margin: 1.5rem auto 3rem; }
 .shiny-input-container { width: 100% !important; }
 .card-body { gap: 0.3rem !important; }
-.alert, pre, label { overflow-wrap: anywhere; white-space: pre-wrap; }
+label { overflow-wrap: anywhere; }
+.alert, pre { overflow-wrap: anywhere; white-space: pre-wrap; }
+.checkbox-inline { margin: 0 1rem 0 0 !important; }
 .shiny-file-input-progress, .shiny-file-input-progress .progress-bar { height: auto; white-space: normal; }
 #progress { max-height: 12rem; overflow: auto; display: flex; flex-direction: column-reverse; }
 #report { width: 100%; height: 85vh; border: 1px solid var(--bs-border-color); border-radius: 6px; margin-top: 1rem; }
 """
-# Otherwise the earlier file would be used while a new one is on its way, or after that was refused.
-_FORGET_UPLOAD = """
+# Unless it is forgotten, an earlier file is used while a new one is on its way, or after that was refused.
+_SCRIPT = """
+$("#status").on("shiny:value", (event) => setTimeout(() => event.target.scrollIntoView({block: "nearest"}), 100));
 $("input[type=file]").on("change", (event) => Shiny.setInputValue(event.target.id, null, {priority: "event"}));
 """
 
@@ -66,7 +69,7 @@ def layout() -> ui.Tag:
         ui.output_ui("status"),
     )
     head = ui.head_content(ui.tags.link(rel="icon", href="data:,"), ui.tags.style(_STYLE))
-    return ui.page_fluid(head, content, ui.tags.script(_FORGET_UPLOAD), title="deconbook", lang="en")
+    return ui.page_fluid(head, content, ui.tags.script(_SCRIPT), title="deconbook", lang="en")
 
 
 def about(reference: str) -> ui.Tag | None:
@@ -111,6 +114,10 @@ def finished(outcome: Outcome, report: str | None) -> ui.TagList:
         ]
     elif outcome.message:
         parts.append(alert(outcome.message))
+    if outcome.is_example:
+        parts.append(
+            alert("These samples are simulated. They show how the app works, and nothing of the brain.", "info")
+        )
     if outcome.has_results:
         parts += [
             ui.p(ui.download_button("download", "Download everything (zip)", class_="btn-success")),

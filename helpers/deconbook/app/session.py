@@ -27,7 +27,7 @@ def session(form: Inputs, output: Outputs, tab: Session) -> None:
         try:
             workspace.start(workspace.add_example() if example else _arguments(form, workspace, answers))
         except (InputError, OSError) as error:
-            state.set(Outcome("", False, f"Error: {error}", None))
+            state.set(Outcome(f"Error: {error}"))
         else:
             state.set([])
 

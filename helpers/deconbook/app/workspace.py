@@ -44,10 +44,11 @@ def place(uploads: Uploads, folder: Path) -> list[str]:
 class Outcome:
     """How a run ended. ``question`` has the ``option`` that would settle an ambiguous input, and its ``choices``."""
 
-    command: str
-    has_results: bool
     message: str
-    question: dict[str, Any] | None
+    question: dict[str, Any] | None = None
+    command: str = ""
+    has_results: bool = False
+    is_example: bool = False
 
 
 class Workspace:
@@ -127,7 +128,8 @@ class Workspace:
         message = (errors.strip() or "The run was stopped, perhaps for lack of memory.") if code else ""
         path = self._root / "question.json"
         question = json.loads(path.read_bytes()) if path.exists() else None
-        return Outcome(self._command, (self._folder / OUT / "run.json").exists(), message, question)
+        has_results = (self._folder / OUT / "run.json").exists()
+        return Outcome(message, question, self._command, has_results, is_example=bool(self._examples))
 
     @property
     def _command(self) -> str:

@@ -164,8 +164,8 @@ def _describe(bulk: Bulk, reference: Reference | None) -> Analysis:
             cells = reference.cell_counts
             donors = f"{len(cells)} donors" if len(cells) > 1 else "one donor, or donors that it does not name"
             inputs["Reference"] += f", from {cells.to_numpy().sum():,} cells of {donors}"
-    for line in (*(f"{key}: {text}." for key, text in inputs.items()), *notes):
-        log.info("%s", line)
+    for note in notes:
+        log.info("%s", note)
     return Analysis(inputs, notes, cells)
 
 

@@ -110,8 +110,8 @@ def gene_findings(comparison: Comparison) -> Iterator[str]:
     for group, _, unadjusted, adjusted, explained in counts.itertuples(name=None):
         if unadjusted or adjusted:
             yield (
-                f"Genes that differ in '{group}': {unadjusted:,}, of which composition explains {explained:,}. "
-                f"At equal composition: {adjusted:,}."
+                f"In '{group}', the number of genes that differ is {unadjusted:,}, and composition explains "
+                f"{explained:,} of them. After adjusting for composition it is {adjusted:,}."
             )
         else:
             yield f"No gene differs in '{group}' at FDR {FDR}, with or without adjustment for composition."

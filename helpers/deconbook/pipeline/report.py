@@ -103,14 +103,13 @@ def _composition(results: Results) -> pd.DataFrame:
 
 
 def _ranges(low: pd.Series, high: pd.Series) -> pd.Series:
-    return low.map("{:z.1%}".format) + "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}" + high.map("{:z.1%}".format)
+    return low.map("{:z.1%}".format) + " to " + high.map("{:z.1%}".format)
 
 
 def _tests(comparison: Comparison) -> pd.DataFrame:
     shares = comparison.shares.sort_values("p", kind="stable")
     points = 100 * shares[["difference", "lower", "upper"]]
     columns = {
-        "Group": shares["group"],
         "Difference": points["difference"],
         "Lower": points["lower"],
         "Upper": points["upper"],
@@ -120,7 +119,8 @@ def _tests(comparison: Comparison) -> pd.DataFrame:
         votes = {row: answer.support(comparison, finding, kind) for row, finding in comparison.findings.iterrows()}
         if votes:
             columns[f"Other {kind}s"] = pd.Series(votes)
-    return pd.DataFrame(columns, shares.index).set_axis(pd.Index(shares["cell_type"], name="Cell type"))
+    labels = shares["cell_type"].astype(str) + " in " + shares["group"]
+    return pd.DataFrame(columns, shares.index).set_axis(pd.Index(labels, name="Cell type and group"))
 
 
 def _explained(comparison: Comparison) -> pd.DataFrame:
@@ -143,7 +143,7 @@ def _samples(estimate: Estimate, analysis: Analysis, flagged: dict[str, pd.Index
             lower, upper = (
                 (100 * bound.loc[shown]).map("{:z.1f}".format) for bound in (estimate.lower, estimate.upper)
             )
-            table += "\N{NO-BREAK SPACE}(" + lower + "\N{WORD JOINER}–\N{WORD JOINER}" + upper + ")"
+            table += "\n(" + lower + "–" + upper + ")"
     else:
         table = estimate.values.loc[shown]
     extra = pd.DataFrame({"Fit r": checks.leading_fit(analysis)["r"], "Flags": reasons.str[2:].replace("", None)})
