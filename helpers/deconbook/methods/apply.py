@@ -96,7 +96,7 @@ def deconvolve(
         chosen = pd.DataFrame({"gene": bulk.genes, "cell_type": None})
     else:
         chosen = choose_markers(record.markers if markers is None else markers, reference, bulk.genes)
-    estimate = _solve(record, Problem(bulk, reference, chosen, seed, given_sizes), options)
+    estimate = solve_checked(record, Problem(bulk, reference, chosen, seed, given_sizes), options)
     if reference is not None and record.needs != "nothing":
         estimate = flag_missing(estimate, bulk, reference)
     if read_here:
@@ -161,7 +161,8 @@ def _check_signal(problem: Problem) -> None:
         raise InputError(f"In {bulk.name}, {listing(empty)} has nothing on any of the {genes:,} chosen genes.")
 
 
-def _solve(record: Method, problem: Problem, options: Mapping[str, Any]) -> Estimate:
+def solve_checked(record: Method, problem: Problem, options: Mapping[str, Any]) -> Estimate:
+    """Apply a method to inputs that are already matched, and check and label its own numbers."""
     with blas_threads(1):
         _check_signal(problem)
         estimate = record.solve(problem, **options)

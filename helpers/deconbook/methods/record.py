@@ -101,6 +101,8 @@ class Method:
         Whether its columns are the reference's cell types, not labels of its own.
     own_level
         Whether its cohort mean comes from the bulk. Bisque's is the reference's.
+    most_types
+        The most cell types at which the default run includes it. Past that it runs only by name.
     caveat
         What must be said wherever its results are shown.
 
@@ -131,6 +133,7 @@ class Method:
     order_dependent: tuple[str, ...] = ()
     names_types: bool = True
     own_level: bool = True
+    most_types: int | None = None
     caveat: str = ""
 
     def __post_init__(self) -> None:
