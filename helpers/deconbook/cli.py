@@ -167,7 +167,7 @@ def _dispatch(arguments: Namespace) -> int:
         case "build":
             from deconbook.runner.build import build_book
 
-            build_book(arguments.study, arguments.out, build_parser())
+            build_book(arguments.study, arguments.out)
         case "fetch":
             from deconbook.studies.study import load_study
 

@@ -90,6 +90,13 @@ def test_a_sample_from_another_tissue_is_named(sim7):
     assert list(flagged["poor fit (r under 0.5)"]) == ["stranger"]
 
 
+def test_a_method_that_is_slow_on_fine_atlases_runs_only_by_name(sim7, monkeypatch):
+    slow = replace(get_method("dtangle"), name="slow", most_types=6)
+    monkeypatch.setattr("deconbook.pipeline.analysis.DEFAULT_METHODS", ("dtangle", slow))
+    assert "over 6 cell types" in analyse(sim7.bulk, sim7.reference).skipped["slow"]
+    assert list(analyse(sim7.bulk, sim7.reference, methods=[slow]).estimates) == ["slow"]
+
+
 def test_long_names_lose_what_they_share():
     names = pd.Index([f"/data/run_2024/star/S{number}_Aligned.sortedByCoord.out.bam" for number in (101, 111, 121)])
     assert list(short_names(names)) == ["S101", "S111", "S121"]

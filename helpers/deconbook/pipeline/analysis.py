@@ -100,6 +100,10 @@ def analyse(
         wanted = record.markers if markers is None else markers
         label = wanted if isinstance(wanted, str) else "given"
         try:
+            if not methods and reference is not None and len(reference.cell_types) > (record.most_types or np.inf):
+                raise NotApplicableError(
+                    f"{record.title} is slow with over {record.most_types} cell types, so it runs only if it is named."
+                )
             if obstacle := record.obstacle(bulk, reference):
                 raise NotApplicableError(obstacle)
             if reference is not None and label not in chosen:
