@@ -2,7 +2,8 @@
 
 Each loop takes a `Block`'s four fields, then ``lines`` (the stored rows or columns to visit), then ``cells`` and
 ``genes``, which give the place in the result of each of the block's cells and genes, or -1 to leave it out.
-Arrays are made by the caller: allocation and array expressions inside a loop multiply the time to compile it.
+Array expressions are left to the caller: inside a loop they multiply the time to compile it.
+Indices are cast to ``uintp``, which spares a test for negative ones.
 """
 
 from collections.abc import Callable
@@ -11,15 +12,19 @@ from typing import Any
 
 import numpy as np
 from numba import njit, uintp
+from numba.extending import register_jitable
 
 TYPE_SUMS = ("detected", "log_normalised", "squares", "log_count", "log_count_squares", "share")
-SMALL_COUNTS = 64
-_LOG_COUNTS = np.log2(np.arange(SMALL_COUNTS) + 0.1)
+_SMALL_COUNTS = 64
+_LOG_COUNTS = np.log2(np.arange(_SMALL_COUNTS) + 0.1)
+_OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+# For a function that only compiled loops call: it needs no wrapper for Python, so it compiles sooner.
+inner_loop = register_jitable(**_OPTIONS)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a loop on first use, and keep it for later runs if there is a folder that can be written."""
-    jit = partial(njit, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy", no_cfunc_wrapper=True)
+    jit = partial(njit, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
     try:
         return jit(cache=True)(function)
     except RuntimeError:
@@ -107,9 +112,9 @@ def add_type_sums(
 ) -> None:
     """Add the terms of `TYPE_SUMS` to ``sums``, which is types × genes × terms."""
     # Most counts are small whole numbers, whose normalised logarithms are worked out once per cell.
-    known = np.empty(SMALL_COUNTS)
-    known_for = np.empty(SMALL_COUNTS)
-    for slot in range(SMALL_COUNTS):
+    known = np.empty(_SMALL_COUNTS)
+    known_for = np.empty(_SMALL_COUNTS)
+    for slot in range(_SMALL_COUNTS):
         known_for[slot] = -1
     for line in lines:
         for entry in range(uintp(indptr[line]), uintp(indptr[line + 1])):
@@ -121,7 +126,7 @@ def add_type_sums(
             inverse_total = inverse_totals[uintp(cell)]
             share = count * inverse_total
             whole = uintp(int(count))
-            if whole == count and count < SMALL_COUNTS:
+            if whole == count and count < _SMALL_COUNTS:
                 if known_for[whole] != inverse_total:
                     known_for[whole] = inverse_total
                     known[whole] = np.log2(share * mean_total + 1)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from numba import uintp
 
-from deconbook.core.kernels import compiled
+from deconbook.core.kernels import compiled, inner_loop
 
 _FEW_COLUMNS = 16
 _DRIFT = 0.25
 _MOST_TERMS = 4_000_000
 
 
-@compiled
+@inner_loop
 def _factorise(
     gram: np.ndarray, target: np.ndarray, free: np.ndarray, first: int, size: int, factor: np.ndarray
 ) -> int:
@@ -38,7 +38,7 @@ def _factorise(
     return size
 
 
-@compiled
+@inner_loop
 def _active_set(
     gram: np.ndarray, target: np.ndarray, x: np.ndarray, free: np.ndarray, factor: np.ndarray, trial: np.ndarray
 ) -> None:
@@ -51,7 +51,7 @@ def _active_set(
         free[size] = i
         size += x[i] > 0
         x[i] = 0
-    valid = np.intp(0)
+    valid = 0
     best = -1.0
     while True:
         valid = _factorise(gram, target, free, valid, size, factor)

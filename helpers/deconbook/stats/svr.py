@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from deconbook.core.kernels import compiled
+from deconbook.core.kernels import compiled, inner_loop
 from deconbook.stats.least_squares import gram_maker
 
 
@@ -60,7 +60,7 @@ def nu_svr(design: np.ndarray, responses: np.ndarray, nu: np.ndarray) -> np.ndar
     return weights[:, :types]
 
 
-@compiled
+@inner_loop
 def _gene_terms(point: np.ndarray, steps: np.ndarray, target: float, i: int, g: int) -> tuple[float, ...]:
     """Give, for a gene's three constraints, dual ÷ slack and then the pull of slack · dual towards the target."""
     top = 1 / point[i, 0, g]
