@@ -58,21 +58,13 @@ def differential_expression(
     -------
     One row per gene: ``log_fold_change`` (base 2), ``t`` (or the Wald statistic), ``p`` and ``fdr``.
     """
-    if model not in MODELS:
-        raise unknown("model", model, MODELS)
     design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor)
     group = design.only_group()
     bulk = bulk.on_samples(design.samples)
     genes = testable_genes(bulk, design.labels)
     if composition is not None:
         design = _with_composition(design, composition, form)
-    if model == "linear":
-        return _linear_tables(bulk, genes, design)[group][["log_fold_change", "t", "p", "fdr"]]
-    if bulk.units != "counts":
-        raise NotApplicableError(f"PyDESeq2 needs counts, and {bulk.name} is in {bulk.units} units.")
-    if design.donors is not None:
-        raise NotApplicableError("Some donors gave several samples, which PyDESeq2 cannot model. Use the linear model.")
-    return _pydeseq2(bulk.values.loc[genes], design.matrix())
+    return _tables(bulk, genes, design, model)[group][["log_fold_change", "t", "p", "fdr"]]
 
 
 def compare_genes(
@@ -84,11 +76,13 @@ def compare_genes(
     covariates: Sequence[str] | str = (),
     donor: str | None = "donor",
     batch: str | None = None,
+    form: str = "linear",
+    model: str = "linear",
 ) -> pd.DataFrame:
     """Test each gene between two or more groups, with and without composition.
 
-    The model is the linear one of `differential_expression`, fitted to all groups at once. Give the bulk as it was
-    read, and any batch as ``batch``: a test on batch-corrected values would overstate its evidence.
+    The model and arguments are those of `differential_expression`, fitted to all groups at once. Give the bulk as it
+    was read, and any batch as ``batch``: a test on batch-corrected values would overstate its evidence.
 
     Returns
     -------
@@ -98,8 +92,8 @@ def compare_genes(
     design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor, batch=batch)
     bulk = bulk.on_samples(design.samples)
     genes = testable_genes(bulk, design.labels)
-    adjusted = _linear_tables(bulk, genes, _with_composition(design, composition, "linear"))
-    plain = _linear_tables(bulk, genes, design)
+    adjusted = _tables(bulk, genes, _with_composition(design, composition, form), model)
+    plain = _tables(bulk, genes, design, model)
     tables = {
         group: table[_REPORTED].join(plain[group][_REPORTED], rsuffix="_unadjusted").sort_values("p", kind="stable")
         for group, table in adjusted.items()
@@ -123,7 +117,12 @@ def _with_composition(design: Design, composition: Estimate | pd.DataFrame, form
     return replace(design, covariates=design.covariates.join(terms))
 
 
-def _linear_tables(bulk: Bulk, genes: pd.Index, design: Design) -> dict[str, pd.DataFrame]:
+def _tables(bulk: Bulk, genes: pd.Index, design: Design, model: str) -> dict[str, pd.DataFrame]:
+    """Give a table of genes for each group."""
+    if model not in MODELS:
+        raise unknown("model", model, MODELS)
+    if model == "pydeseq2":
+        return _pydeseq2(bulk, genes, design)
     if design.donors is None:
         values = log_expression(bulk, genes)
         matrix = design.matrix()
@@ -191,17 +190,25 @@ def linear_model(values: pd.DataFrame, design: np.ndarray, column: int = 1) -> p
     return pd.DataFrame(columns, values.index)
 
 
-def _pydeseq2(counts: pd.DataFrame, design: np.ndarray) -> pd.DataFrame:
+def _pydeseq2(bulk: Bulk, genes: pd.Index, design: Design) -> dict[str, pd.DataFrame]:
+    if bulk.units != "counts":
+        raise NotApplicableError(f"PyDESeq2 needs counts, and {bulk.name} is in {bulk.units} units.")
+    if design.donors is not None:
+        raise NotApplicableError("Some donors gave several samples, which PyDESeq2 cannot model. Use the linear model.")
     from pydeseq2.dds import DeseqDataSet
     from pydeseq2.ds import DeseqStats
 
-    columns = pd.DataFrame(design, counts.columns).add_prefix("term")
+    counts = bulk.values.loc[genes].T.round()
+    columns = pd.DataFrame(design.matrix(), counts.index).add_prefix("term")
+    names = {"log2FoldChange": "log_fold_change", "stat": "t", "pvalue": "p", "padj": "fdr"}
+    tables = {}
     with warnings.catch_warnings():
         # It announces which dispersion trend it fell back on, and its optimisers' trial steps overflow.
         warnings.simplefilter("ignore")
-        data = DeseqDataSet(counts=counts.T.round(), metadata=columns, design=columns, quiet=True, n_cpus=1)
+        data = DeseqDataSet(counts=counts, metadata=columns, design=columns, quiet=True, n_cpus=1)
         data.deseq2()
-        tests = DeseqStats(data, np.eye(design.shape[1])[1], quiet=True, n_cpus=1)
-        tests.summary()
-    names = {"log2FoldChange": "log_fold_change", "stat": "t", "pvalue": "p", "padj": "fdr"}
-    return tests.results_df[list(names)].rename(columns=names).set_axis(counts.index)
+        for column, group in enumerate(design.groups, 1):
+            tests = DeseqStats(data, np.eye(columns.shape[1])[column], quiet=True, n_cpus=1)
+            tests.summary()
+            tables[group] = tests.results_df[list(names)].rename(columns=names).set_axis(genes)
+    return tables
