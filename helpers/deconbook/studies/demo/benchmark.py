@@ -44,7 +44,10 @@ _RATES = {
     "overallMapRate": (0.95, 0.9, 0.2),
 }
 NEVER_SEQUENCED = "D08_mid_polyA_Cyto"
-POORLY_MAPPED, SHALLOW, DEGRADED = FAILING = "D01_mid_RiboZeroGold_Nuc", "D02_mid_polyA_Cyto", "D06_post_polyA_Nuc"
+POORLY_MAPPED = "D01_mid_RiboZeroGold_Nuc"
+SHALLOW = "D02_mid_polyA_Cyto"
+DEGRADED = "D06_post_polyA_Nuc"
+FAILING = POORLY_MAPPED, SHALLOW, DEGRADED
 
 
 @cache
@@ -117,7 +120,8 @@ def imaging(nuclei: Reference) -> pd.DataFrame:
     """Image sections with two panels of three stains. A stain finds only some of its cells; the rest are ``Other``."""
     rng = stream("imaging")
     stained = {"Oligo": "OligoOPC", "OPC": "OligoOPC"}
-    true, sequenced = pool(CORTEX.by_type(blocks()), stained), pool(nuclei_proportions(nuclei), stained)
+    true = pool(CORTEX.by_type(blocks()), stained)
+    sequenced = pool(nuclei_proportions(nuclei), stained)
     rows = []
     for panel, types in _PANELS.items():
         grades = np.repeat(list(_CONFIDENCE[panel]), list(_CONFIDENCE[panel].values())).tolist()
@@ -134,7 +138,8 @@ def imaging(nuclei: Reference) -> pd.DataFrame:
 
 def gene_sets() -> dict[str, list[str]]:
     """Give sets that follow each technical bias and each cell type, and sets drawn at random."""
-    rng, genes = stream("gene sets"), CORTEX.genes
+    rng = stream("gene sets")
+    genes = CORTEX.genes
     pools = {
         "favoured by polyA": genes["ribozero"] < -0.5,
         "favoured by RiboZeroGold": genes["ribozero"] > 0.7,

@@ -81,7 +81,8 @@ def changed_genes() -> pd.DataFrame:
 
 def case_control() -> Simulated:
     """Simulate 43 cases and 63 controls. Cases have more astrocytes and microglia, and some changed genes."""
-    rng, names = stream("case-control"), numbered("person", 106)
+    rng = stream("case-control")
+    names = numbered("person", 106)
     case = rng.permutation(len(names)) < 43
     covariates = {
         "donor": names,

@@ -17,7 +17,9 @@ _NEURONS_POOLED = {name: name for name in CORTEX.types.index} | {"Excit": "Neuro
 
 def demo_study() -> Study:
     """Give the simulated study. Each role is generated on first use, the same every time."""
-    sequenced, nuclei, purified = Lazy(_sequenced), Lazy(benchmark.paired_nuclei), Lazy(cohorts.purified)
+    sequenced = Lazy(_sequenced)
+    nuclei = Lazy(benchmark.paired_nuclei)
+    purified = Lazy(cohorts.purified)
     roles = roles_of(sequenced.then(lambda made: made.without(benchmark.FAILING))) | {
         "reference": nuclei,
         "pseudobulk": nuclei.then(summed_by_block),
@@ -51,7 +53,8 @@ def _genes() -> pd.DataFrame:
 
 
 def _cohorts(sequenced: Lazy[Simulated], purified: Lazy[Simulated]) -> list[Cohort]:
-    regions, second = Lazy(cohorts.regions), Lazy(cohorts.second_tissue)
+    regions = Lazy(cohorts.regions)
+    second = Lazy(cohorts.second_tissue)
     nuclei = second.then(cohorts.second_tissue_nuclei)
     regional = roles_of(regions) | {"stains": regions.then(cohorts.stains)}
     case_control = roles_of(Lazy(cohorts.case_control)) | {"changed_genes": Lazy(cohorts.changed_genes)}
@@ -72,9 +75,8 @@ def _references(nuclei: Lazy, purified: Lazy[Simulated]) -> dict[str, ReferenceE
     few = Lazy(partial(outside_cells, "few-donors", 3, 1500, weights=rich_in_oligo))
     many = Lazy(partial(outside_cells, "many-donors", 52, 4160, weights=CAPTURE))
     whole = Lazy(lambda: outside_cells("whole-cells", 6, 600, nuclei=False).relabel(_NEURONS_POOLED))
-    species, region = (
-        Lazy(partial(CORTEX.signature, *args)) for args in [("other-species", 0.9), ("other-region", 0.5)]
-    )
+    species = Lazy(partial(CORTEX.signature, "other-species", 0.9))
+    region = Lazy(partial(CORTEX.signature, "other-region", 0.5))
     cultured = Lazy(lambda: CORTEX.signature("cultured", 1.3).relabel(_NEURONS_POOLED).on_types(["Astro", "Neuron"]))
     averaged = purified.then(cohorts.purified_signature)
     rows = {
