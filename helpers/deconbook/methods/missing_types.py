@@ -5,6 +5,7 @@ The markers are in ``data/brain_classes.tsv``. They are textbook genes, and the 
 
 from dataclasses import replace
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,9 @@ _NOISE_CPM = 10.0
 _BRAIN_CPM = 2.0
 _MAIN_CLASSES = ["neurons", "astrocytes", "oligodendrocytes"]
 
+_Comparison = tuple[pd.DataFrame, dict[str, pd.DataFrame]]
+_compared: WeakKeyDictionary[Bulk, WeakKeyDictionary[Reference, _Comparison]] = WeakKeyDictionary()
+
 
 @cache
 def brain_classes() -> pd.DataFrame:
@@ -49,7 +53,7 @@ def marker_excess(bulk: Bulk, reference: Reference) -> pd.DataFrame:
     No mixture of the reference's types gives more than 1. A class that the reference plainly has gets 0, since an
     excess there is only the platform's. It is missing where the sample is not brain, or too few genes are known.
     """
-    return _compare(bulk, reference)[0]
+    return _comparison(bulk, reference)[0].copy()
 
 
 def flag_missing(estimate: Estimate, bulk: Bulk, reference: Reference) -> Estimate:
@@ -57,7 +61,7 @@ def flag_missing(estimate: Estimate, bulk: Bulk, reference: Reference) -> Estima
 
     ``fit["types_checked"]`` is False for the samples on which the check could not run.
     """
-    excess, ratios = _compare(bulk, reference)
+    excess, ratios = _comparison(bulk, reference)
     fit = estimate.fit.reindex(excess.index)
     status = fit["status"] if "status" in fit else pd.Series("ok", fit.index)
     notes = list(estimate.notes)
@@ -70,7 +74,15 @@ def flag_missing(estimate: Estimate, bulk: Bulk, reference: Reference) -> Estima
     )
 
 
-def _compare(bulk: Bulk, reference: Reference) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
+def _comparison(bulk: Bulk, reference: Reference) -> _Comparison:
+    """Compare once for all the methods of a run."""
+    known = _compared.setdefault(bulk, WeakKeyDictionary())
+    if reference not in known:
+        known[reference] = _compare(bulk, reference)
+    return known[reference]
+
+
+def _compare(bulk: Bulk, reference: Reference) -> _Comparison:
     """Give `marker_excess`, and for each class that was compared its ratios as markers × samples."""
     classes = brain_classes()["markers"]
     excess = pd.DataFrame(np.nan, bulk.samples, classes.index)

@@ -1,15 +1,15 @@
-"""Ballast: deconvolution that lets the cohort say how far the reference can be trusted."""
+"""Ballast: deconvolution that trusts the reference only as far as it fits the sample."""
 
 from deconbook.methods.ballast.solve import ballast
 from deconbook.methods.record import Method
 
 METHOD = Method(
     title="Ballast",
-    idea="Robust log-scale fit that learns the platform difference from the cohort",
+    idea="Log-scale fit with gene length, blended with marker ratios as far as the reference misfits",
     citation="",
     solve=ballast,
     needs="signature",
     share_of="RNA",
-    cohort_dependent=True,
+    cohort_dependent=False,
     markers="full",
 )

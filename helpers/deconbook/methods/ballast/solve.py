@@ -1,7 +1,6 @@
 """Run Ballast on a problem: prepare the inputs, work through the samples in blocks, and report."""
 
-from collections import Counter
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,130 +9,171 @@ from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import parallel_map
 from deconbook.io.genes import annotate
-from deconbook.methods.ballast.model import Model, learn
-from deconbook.methods.ballast.panel import centred_log_span, choose_panel, unit_sum
-from deconbook.methods.ballast.unexplained import Unexplained, find_unexplained
+from deconbook.methods.ballast.constants import TUNED, Constants
+from deconbook.methods.ballast.markers import Markers, choose_markers
+from deconbook.methods.ballast.mixture import fit_mixture, unit_sum
+from deconbook.methods.ballast.shares import blend_with_ratios, divide_reads, intervals, marker_reads
 from deconbook.methods.record import Problem
 
-MISSING_TYPE = "possible missing type"
-_BLOCK = 400
-_LEAST_CPM = 0.5
-_LEAST_UNEXPLAINED = 0.02
-_FEW_MARKERS = 5
+SHALLOW = "few reads"
+COLLINEAR = "similar types"
 
-_Block = tuple[np.ndarray, np.ndarray, np.ndarray, Unexplained]
+# Samples go in blocks of this many at most, and of fewer where their normal equations would pass this many numbers.
+_BLOCK_SAMPLES = 32
+_BLOCK_NUMBERS = 2_000_000
+# What the user is told of: a type's markers, their reads in a pure sample, and its variance inflation.
+_FEW_MARKERS = 5
+_FEW_READS = 400
+_HIGH_COLLINEARITY = 4.0
+_PANEL_GENES = 5000
 
 
 def ballast(
-    problem: Problem, *, per_type: int = 200, gene_length: bool = True, anchors: bool = True, closure: bool = True
+    problem: Problem,
+    *,
+    per_type: int = TUNED.per_type,
+    gene_length: bool = True,
+    marker_ratios: bool = True,
+    all_reads: bool = True,
 ) -> Estimate:
-    r"""Estimate shares of RNA, with 90% intervals, from a reference made on another platform.
+    r"""Estimate each sample's shares of RNA on its own, with 90% intervals, from a reference of another platform.
 
-    The CPM of marker $g$ in sample $i$ is modelled as
+    With $y_g$ the CPM of marker $g$, $S$ the signature, $\ell_g$ log gene length and $c$ a small offset, it fits
 
-    $$\log y_{gi} = \log \sum_k S_{gk} \bar p_k u_{ik} + b_g + \gamma_i \ell_g + \varepsilon_{gi},$$
+    $$\log(y_g + c) = \log\Big(e^{\beta_1 \ell_g + \beta_2 \ell_g^2} \sum_k a_k S_{gk} + c\Big) + \varepsilon_g$$
 
-    with signature $S$, the cohort's mean shares $\bar p$, each sample's amounts $u$ relative to that mean, and log gene
-    length $\ell$. The platform effect $b_g$ scatters around a quadratic in $\ell_g$, and all errors have heavy tails.
-    The mean sample gives a first $\bar p$. Ratios to the mean sample, in which $b$ cancels, give $u$.
-    Since $\sum_k \bar p_k u_{ik}$ must be the same in every sample, $u$ then refines $\bar p$,
-    the more so the worse the reference fits and the more the samples differ.
+    for the amounts $a$ and the slopes $\beta$. Specific, well-expressed markers weigh most, and the spread $m$ of the
+    errors is the *mismatch*. With $r_k$ the geometric mean, over the markers of type $k$, of the
+    length-corrected ratio $y_g / S_{gk}$ (the estimator of Hunt et al. 2019), the shares are
 
-    ``fit`` gives each sample's ``unexplained`` share, a rough size for a cell type that the reference seems to lack.
+    $$p_k \propto a_k^{1 - \lambda} \, r_k^{\gamma \lambda}, \qquad \lambda = \lambda_0 \frac{m^2}{m^2 + m_0^2}.$$
+
+    Last, the reads of every gene are divided among the types in proportion to $p_k S_{gk}$, and added up by type.
+    The constants are in `deconbook.methods.ballast.constants`.
+
+    ``fit`` gives each sample's ``mismatch``, the ``marker_reads`` of its worst-covered type (for counts), and the
+    highest ``collinearity`` of any type, a variance inflation factor. All three widen the intervals. The ``status``
+    is ``few reads`` under 400 marker reads, and ``similar types`` over a collinearity of 4.
 
     Parameters
     ----------
     per_type
         The most markers that it takes for each type, from the genes that it is given.
     gene_length
-        Allow for the dependence of the platform effect on gene length, which it looks up by human gene id.
-    anchors
-        Correct the size of differences between samples by the markers that are purest in the bulk.
-    closure
-        Refine the mean shares from the samples' totals.
+        Fit the slopes in gene length, which it looks up by human gene symbol or id.
+    marker_ratios
+        Blend the fit with the marker ratios.
+    all_reads
+        End by dividing all genes' reads among the types.
     """
     if per_type < 1:
         raise InputError(f"The option ballast.per_type must be at least 1, not {per_type}.")
-    types, genes = problem.reference.cell_types, problem.shared_genes.sort_values()
-    if len(types) < 2:
-        raise NotApplicableError(f"Ballast needs two cell types, and {problem.reference.name} has one.")
-    # A cell's total of reads is only its sequencing depth, so there every cell counts alike.
-    reference = problem.reference
-    profiles = (reference.profiles if reference.units == "umi" else reference.signature()).loc[genes].to_numpy()
-    if not profiles.any(axis=0).all():
-        raise NotApplicableError(f"{listing(types[~profiles.any(axis=0)])} expresses none of the bulk's genes.")
-    signature = 1e6 * profiles / profiles.sum(axis=0)
-    span = centred_log_span(annotate(genes)["span"].to_numpy()) if gene_length else np.zeros(len(genes))
-    values, rows = problem.bulk.values.to_numpy(), problem.bulk.genes.get_indexer(genes)
-    blocks = _blocks(values, rows, signature)
+    constants = replace(TUNED, per_type=per_type, ratio_weight=TUNED.ratio_weight if marker_ratios else 0.0)
+    return solve(problem, constants, gene_length=gene_length, all_reads=all_reads)
 
-    cpm = _cpm(values, rows, blocks[0])
-    given = genes.isin(problem.genes)
-    seen = given & (cpm.mean(axis=0) > _LEAST_CPM)
-    panel = choose_panel(signature, np.flatnonzero(seen if seen.sum() >= len(types) else given), per_type)
-    model = learn(cpm, signature, span, panel, anchors=anchors, closure=closure)
 
-    results = list(parallel_map(partial(_apply, model, signature, span, values, rows), blocks))
-    back = np.argsort(np.concatenate(blocks))
-    shares, lower, upper = (problem.table(np.vstack(part)[back]) for part in list(zip(*results, strict=True))[:3])
-    unexplained = np.concatenate([result[3].shares for result in results])[back]
-    flagged = unexplained > _LEAST_UNEXPLAINED
-    evidence = [row[:5] for *_, found in results for row in found.genes[found.shares > _LEAST_UNEXPLAINED]]
-    fit = pd.DataFrame(
-        {"status": np.where(flagged, MISSING_TYPE, "ok"), "mismatch": model.level.mismatch, "unexplained": unexplained},
-        problem.bulk.samples,
+def solve(problem: Problem, constants: Constants, *, gene_length: bool = True, all_reads: bool = True) -> Estimate:
+    """Run `ballast` with any constants."""
+    types = problem.reference.cell_types
+    genes = problem.shared_genes.sort_values()
+    signature = _signature(problem, genes)
+    candidates = np.flatnonzero(genes.isin(problem.genes) & signature.any(axis=1))
+    if not len(candidates):
+        raise NotApplicableError(f"{problem.reference.name} expresses none of the chosen genes.")
+    lengths = annotate(genes)["span"].to_numpy() if gene_length else np.full(len(genes), np.nan)
+    markers = choose_markers(signature, candidates, lengths, constants)
+
+    bulk = problem.bulk
+    rows = bulk.genes.get_indexer(genes)
+    model = _Model(bulk.values.to_numpy(), rows, bulk.units == "counts", signature, markers, constants, all_reads)
+    size = max(1, min(_BLOCK_SAMPLES, _BLOCK_NUMBERS // len(types) ** 2))
+    blocks = [slice(start, start + size) for start in range(0, len(bulk.samples), size)]
+    results = zip(*parallel_map(model.apply, blocks), strict=True)
+    shares, lower, upper, mismatch, reads = map(np.concatenate, results)
+
+    collinearity = pd.Series(markers.collinearity, types)
+    fit = pd.DataFrame({"mismatch": mismatch, "marker_reads": reads, "collinearity": collinearity.max()}, bulk.samples)
+    fit = fit.replace(np.inf, np.nan)
+    fit.insert(0, "status", _status(fit))
+    estimate = Estimate(
+        problem.table(shares),
+        "rna",
+        rna_per_unit=_to_all_rna(problem),
+        lower=problem.table(lower),
+        upper=problem.table(upper),
+        fit=fit,
+        notes=_notes(pd.Series(markers.counts, types), collinearity, fit),
+        details={"markers": pd.DataFrame({"gene": genes[markers.rows], "cell_type": types[markers.types]})},
     )
-    markers = pd.DataFrame({"gene": genes[panel.rows], "cell_type": types[panel.owners]})
-    notes = _notes(problem, markers, flagged, [genes[row] for row in evidence])
-    estimate = Estimate(shares, "rna", _to_all_rna(problem), lower, upper, fit, notes, {"markers": markers})
     return estimate.as_rna()
 
 
-def _blocks(values: np.ndarray, rows: np.ndarray, signature: np.ndarray) -> list[np.ndarray]:
-    """Deal the samples into blocks by their content, so that each is like the cohort and their order is irrelevant."""
-    weights = np.zeros((2, len(values)))
-    weights[0, rows], weights[1, rows] = np.log1p(signature[:, 0]), 1
-    content, totals = weights @ values
-    order, count = np.argsort(content / totals), -(-values.shape[1] // _BLOCK)
-    return [np.sort(order[first::count]) for first in range(count)]
+@dataclass(frozen=True)
+class _Model:
+    values: np.ndarray
+    rows: np.ndarray
+    counted: bool
+    signature: np.ndarray
+    markers: Markers
+    constants: Constants
+    all_reads: bool
+
+    def apply(self, samples: slice) -> tuple[np.ndarray, ...]:
+        values = np.ascontiguousarray(self.values[self.rows, samples].T, float)
+        read_cpm = 1e6 / values.sum(axis=1) if self.counted else np.zeros(len(values))
+        cpm = 1e6 * unit_sum(values)
+        mixture = fit_mixture(cpm[:, self.markers.rows], read_cpm, self.markers, self.constants)
+        shares = blend_with_ratios(mixture, self.markers, self.constants)
+        if self.all_reads:
+            shares = divide_reads(shares, cpm, self.signature, self.constants)
+        lower, upper = intervals(shares, mixture.mismatch, read_cpm, self.markers, self.constants)
+        reads = marker_reads(read_cpm, self.markers)[:, self.markers.counts > 0]
+        return shares, lower, upper, mixture.mismatch, reads.min(axis=1)
 
 
-def _cpm(values: np.ndarray, rows: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    return 1e6 * unit_sum(values.T[samples].take(rows, axis=1).astype(float, copy=False))
-
-
-def _apply(
-    model: Model, signature: np.ndarray, span: np.ndarray, values: np.ndarray, rows: np.ndarray, samples: np.ndarray
-) -> _Block:
-    cpm = _cpm(values, rows, samples)
-    shares, lower, upper = model.apply(cpm)
-    return shares, lower, upper, find_unexplained(cpm, shares, signature, span, model.panel)
+def _signature(problem: Problem, genes: pd.Index) -> np.ndarray:
+    """Give genes × cell types, in CPM over these genes."""
+    reference = problem.reference
+    if len(reference.cell_types) < 2:
+        raise NotApplicableError(f"Ballast needs two cell types, and {reference.name} has one.")
+    # Without UMIs a cell's total is only its sequencing depth, so there every cell counts alike.
+    profiles = (reference.profiles if reference.units == "umi" else reference.signature()).loc[genes].to_numpy()
+    totals = profiles.sum(axis=0)
+    if not totals.all():
+        raise NotApplicableError(f"{listing(reference.cell_types[totals == 0])} expresses none of the bulk's genes.")
+    return np.ascontiguousarray(1e6 * profiles / totals)
 
 
 def _to_all_rna(problem: Problem) -> pd.Series | None:
     """Give the weights from share of the shared genes' reads to share of all RNA, if one side is only a panel."""
-    profiles, totals = problem.reference.profiles, problem.bulk.values.sum(axis=1)
+    profiles = problem.reference.profiles
     shared = profiles.loc[problem.shared_genes].sum()
     if (shared / profiles.sum()).mean() < 0.5:
         return profiles.sum() / shared
     # A signature cut to its markers still has all its columns on one scale, unless they are counts per cell.
-    if totals[problem.shared_genes].sum() < totals.sum() / 2 and problem.reference.units not in ("umi", "counts"):
+    is_cut = len(profiles) < min(_PANEL_GENES, len(problem.bulk.genes) / 2)
+    if is_cut and problem.reference.units not in ("umi", "counts"):
         return 1 / shared
     return None
 
 
-def _notes(problem: Problem, markers: pd.DataFrame, flagged: np.ndarray, evidence: list[pd.Index]) -> tuple[str, ...]:
+def _status(fit: pd.DataFrame) -> list[str]:
+    faults = pd.DataFrame(
+        {SHALLOW: fit["marker_reads"] < _FEW_READS, COLLINEAR: fit["collinearity"] > _HIGH_COLLINEARITY}
+    )
+    names = faults.columns.to_numpy()
+    return ["; ".join(names[row]) or "ok" for row in faults.to_numpy()]
+
+
+def _notes(counts: pd.Series, collinearity: pd.Series, fit: pd.DataFrame) -> tuple[str, ...]:
     notes = []
-    counts = markers["cell_type"].value_counts().reindex(problem.reference.cell_types, fill_value=0)
-    if (counts < _FEW_MARKERS).any():
+    if len(scarce := counts.index[counts < _FEW_MARKERS]):
+        notes.append(f"Fewer than {_FEW_MARKERS} usable genes are highest in {listing(scarce)}.")
+    if len(similar := collinearity.index[collinearity > _HIGH_COLLINEARITY]):
         notes.append(
-            f"Fewer than {_FEW_MARKERS} usable genes are highest in {listing(counts.index[counts < _FEW_MARKERS])}."
+            f"The markers hardly tell {listing(similar)} from other types, so their intervals are wide. "
+            "Merge close subtypes, or read only their sum."
         )
-    if flagged.any():
-        votes = Counter(gene for genes in evidence for gene in genes)
-        commonest = sorted(votes, key=lambda gene: (-votes[gene], gene))[:5]
-        notes.append(
-            f"{flagged.sum():,} of {len(flagged):,} samples may hold a cell type or state that the reference lacks: "
-            f"{listing(commonest)} are far above their fit. Its RNA is counted under the other types."
-        )
+    if len(shallow := fit.index[fit["marker_reads"] < _FEW_READS]):
+        notes.append(f"Few reads fall on the markers in {listing(shallow)}, so the intervals there are wide.")
     return tuple(notes)
