@@ -4,7 +4,9 @@ parts:
   - caption: Your data
     chapters:
       - file: book/quick_start
+      - file: book/app
       - file: book/your_data
+      - file: book/references
       - file: notebooks/deconvolve
       - file: notebooks/reference
   - caption: DLPFC benchmark

@@ -30,7 +30,7 @@ _KERNELS_AT_ONCE = 2
 _TERM_LINK = re.compile(rf"\[([^][]+)\]\({re.escape(GLOSSARY)}([^)]+)\)")
 
 
-def build_book(study: str | None, out: Path, _: object = None) -> None:
+def build_book(study: str | None, out: Path) -> None:
     """Write the site into ``out``, and print what was done with each chapter. Nothing is downloaded.
 
     Parameters
