@@ -6,9 +6,6 @@ import pytest
 
 import deconbook as db
 from deconbook.benchmark.resampling import donor_numbers, donor_subsets, equal_proportions
-from deconbook.benchmark.scoring import BASELINE
-from deconbook.benchmark.truth import Truth
-from deconbook.experiments import sensitivity
 
 
 @pytest.mark.parametrize(("simulate", "options"), [(equal_proportions, {}), (donor_subsets, {"sizes": [3]})])
@@ -31,7 +28,7 @@ def test_an_equal_reference_evens_out_bisque_but_not_hspe(sim7):
     bisque, hspe = (table.mean() for table in found.mean().values())
     assert bisque.to_numpy() == pytest.approx(1 / len(bisque), abs=0.05)
     assert hspe.max() > 2 / len(hspe)
-    assert (sensitivity.mean_spread(found) > 0).all(axis=None)
+    assert all((spread > 0).any(axis=None) for spread in found.spread().values())
 
 
 def test_all_donors_give_the_whole_reference(sim7):
@@ -41,10 +38,16 @@ def test_all_donors_give_the_whole_reference(sim7):
         sim7.bulk, sim7.reference, method="bisque", markers="mean-ratio-top25", fractions="native"
     ).proportions
     pd.testing.assert_frame_equal(found.mean()["bisque", donors], whole)
-    assert found.notes[0].startswith("Skipped bisque in 3 replicates.")
-    ranges = found.score_ranges(Truth(whole))
-    assert ranges.index.tolist() == [("bisque", 3), ("bisque", donors), (BASELINE, "")]
-    assert ranges["rmse_lower"].iloc[0] > 1e-3 > ranges["rmse_upper"].iloc[1]
+    assert list(found.reasons) == [("bisque", 1, replicate) for replicate in range(3)]
+    assert found.spread()["bisque", 3].max(axis=None) > 1e-3 > found.spread()["bisque", donors].max(axis=None)
+
+
+@pytest.mark.parametrize("fractions", ["rna", "cells"])
+def test_replicates_give_the_kind_of_share_asked_for(sim7, fractions):
+    options = {"markers": "mean-ratio-top25", "fractions": fractions}
+    found = donor_subsets(sim7.bulk, sim7.reference, sizes=[6], replicates=1, **options)
+    for (method, _), shares in found.mean().items():
+        pd.testing.assert_frame_equal(shares, db.deconvolve(sim7.bulk, sim7.reference, method=method, **options).values)
 
 
 def test_every_set_of_donors_holds_every_type(sim7):
@@ -55,7 +58,7 @@ def test_every_set_of_donors_holds_every_type(sim7):
     )
     found = donor_subsets(sim7.bulk, reference, ["hspe"], sizes=[1, 3], replicates=3)
     assert [rare in table for table in found.proportions.values()] == [True] * 3
-    assert "no set of 1 donors held every cell type" in found.notes[0]
+    assert "no set of 1 donors held every cell type" in found.reasons["hspe", 1, 0]
 
 
 def test_donor_numbers_are_distinct_and_span_the_range():
@@ -68,9 +71,3 @@ def test_donor_numbers_are_distinct_and_span_the_range():
 def test_impossible_numbers_are_refused(sim7, options):
     with pytest.raises(db.InputError, match="must be"):
         donor_subsets(sim7.bulk, sim7.reference, **options)
-
-
-def test_shift_is_the_share_that_changes_type():
-    before = pd.DataFrame({"a": [0.6, 0.8], "b": [0.4, 0.2]})
-    change = sensitivity.changes({"m": (before, before + [-0.1, 0.1])}).loc["m"]
-    assert change[["Shift", "r within types"]].tolist() == pytest.approx([0.1, 1])

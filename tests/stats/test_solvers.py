@@ -45,3 +45,24 @@ def test_nu_svr_equals_libsvm(rng, nu):
 def test_benjamini_hochberg_equals_scipys(rng):
     p = rng.beta(0.3, 1, 30).round(3)
     assert np.allclose(benjamini_hochberg(p), stats.false_discovery_control(p))
+
+
+def test_nu_svr_survives_a_tube_whose_edges_are_not_unique():
+    # With 44 genes, each ν puts a whole number of them outside the tube.
+    rng = np.random.default_rng(0)
+    design = np.kron(np.eye(2), np.ones((22, 1))) * rng.lognormal(0, 0.7, (44, 1)) - 0.65
+    responses = stats.zscore(rng.dirichlet([1, 1], 3000) @ design.T + rng.normal(0, 0.3, (3000, 44)), axis=1)
+    ours = nu_svr(design, responses, np.resize([0.25, 0.5, 0.75], 3000))
+    assert np.isfinite(ours).all()
+    theirs = NuSVR(kernel="linear", nu=0.25, tol=1e-8).fit(design, responses[0]).coef_[0]
+    assert np.allclose(ours[0], theirs, atol=1e-4)
+
+
+@given(generators)
+def test_nnls_with_many_columns_does_not_depend_on_the_guess(rng):
+    design = rng.lognormal(0, 1, (90, 1)) * rng.lognormal(0, 0.3, (90, 40))
+    responses = rng.random((2, 40)) @ design.T * rng.lognormal(0, 0.2, (2, 90))
+    weights = rng.random((2, 90))
+    ours = nnls(design, responses, weights, guess=rng.normal(size=(2, 40)))
+    for own, response, root in zip(ours, responses, np.sqrt(weights), strict=True):
+        assert np.allclose(own, optimize.nnls(design * root[:, None], response * root)[0], atol=1e-7)

@@ -1,23 +1,21 @@
 """Deconvolve one bulk table with many random subsets of a reference (Huuki-Myers et al. 2025, Figs. S29 to S33)."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from deconbook.benchmark.grid import attempt
-from deconbook.benchmark.scoring import BASELINE, accuracy_table
-from deconbook.benchmark.truth import Truth
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.parallel import parallel_map
 from deconbook.core.reference import Reference
 from deconbook.io.matching import match_inputs
 from deconbook.markers.sets import choose_markers
-from deconbook.stats.agreement import MEASURES
+from deconbook.methods.apply import sizes_for, solve_checked
+from deconbook.methods.record import Method, Problem
+from deconbook.methods.registry import get_method
 
 Draw = Callable[[int, np.random.Generator], np.ndarray]
 _MOST_TRIES = 1000
@@ -38,22 +36,13 @@ class Replicates:
     proportions: dict[tuple[str, int, int], pd.DataFrame]
     reasons: dict[tuple[str, int, int], str]
 
-    @property
-    def notes(self) -> list[str]:
-        """One sentence for each distinct reason to skip a method."""
-        counts = Counter((key[0], why) for key, why in self.reasons.items())
-        return [f"Skipped {method} in {count:,} replicates. {why}" for (method, why), count in counts.items()]
-
-    def _stacks(self) -> dict[tuple[str, int], list[pd.DataFrame]]:
+    def _summary(self, statistic: Callable[..., np.ndarray]) -> dict[tuple[str, int], pd.DataFrame]:
         stacks: dict[tuple[str, int], list[pd.DataFrame]] = {}
         for key, table in self.proportions.items():
             stacks.setdefault(key[:2], []).append(table)
-        return stacks
-
-    def _summary(self, statistic: Callable[..., np.ndarray]) -> dict[tuple[str, int], pd.DataFrame]:
         return {
             key: pd.DataFrame(statistic(np.stack(tables), axis=0), tables[0].index, tables[0].columns)
-            for key, tables in self._stacks().items()
+            for key, tables in stacks.items()
         }
 
     def mean(self) -> dict[tuple[str, int], pd.DataFrame]:
@@ -63,14 +52,6 @@ class Replicates:
     def spread(self) -> dict[tuple[str, int], pd.DataFrame]:
         """Give the standard deviation over replicates, with divisor n, for each (method, size)."""
         return self._summary(np.std)
-
-    def score_ranges(self, truth: Truth) -> pd.DataFrame:
-        """Score each replicate, and give an accuracy table of the median and the central 95% of replicates."""
-        scores = accuracy_table(self.proportions, truth, names=("method", "size", "replicate"), draws=0)
-        grouped = scores[list(MEASURES)].groupby(["method", "size"], sort=False)
-        ends = {"": 0.5, "_lower": 0.025, "_upper": 0.975}
-        table = pd.concat([grouped.quantile(level).add_suffix(end) for end, level in ends.items()], axis=1)
-        return table.loc[[*self._stacks(), (BASELINE, "")]]
 
 
 def equal_proportions(
@@ -150,9 +131,11 @@ def _resample(
     if replicates < 1:
         raise InputError(f"The number of replicates must be at least 1, not {replicates}.")
     bulk, reference = match_inputs(bulk, reference.in_memory())
-    task = partial(
-        _replicate, bulk, reference, methods, choose_markers(markers, reference, bulk.genes), fractions, draw
-    )
+    sizes_for(fractions, reference, None)
+    whole = Problem(bulk, reference, choose_markers(markers, reference, bulk.genes))
+    # Each subset takes these over, instead of reading the markers' counts and their totals again.
+    _ = reference.on_genes(whole.genes).cells.totals
+    task = partial(_replicate, whole, [get_method(method) for method in methods], fractions, draw)
     plan = [(size, replicate) for size in sizes for replicate in range(replicates)]
     answers = parallel_map(task, [size for size, _ in plan], seed=seed, progress="Resampling")
     results = {
@@ -167,19 +150,24 @@ def _resample(
 
 
 def _replicate(
-    bulk: Bulk,
-    reference: Reference,
-    methods: Sequence[str],
-    markers: pd.DataFrame,
-    fractions: str,
-    draw: Draw,
-    size: int,
-    rng: np.random.Generator,
+    whole: Problem, methods: list[Method], fractions: str, draw: Draw, size: int, rng: np.random.Generator
 ) -> list[pd.DataFrame | str]:
     try:
-        subset = reference.on_cells(draw(size, rng))
+        subset = whole.reference.on_cells(draw(size, rng))
     except NotApplicableError as error:
         return [str(error)] * len(methods)
-    settings = {"fractions": fractions, "seed": int(rng.integers(2**31))}
-    results = [attempt(settings, (method, markers, bulk, subset)) for method in methods]
-    return [result if isinstance(result, str) else result.values for result in results]
+    problem = replace(whole, given_reference=subset, seed=int(rng.integers(2**31)))
+    return [_attempt(method, problem, fractions) for method in methods]
+
+
+def _attempt(method: Method, problem: Problem, fractions: str) -> pd.DataFrame | str:
+    if obstacle := method.obstacle(problem.bulk, problem.reference):
+        return obstacle
+    try:
+        estimate = solve_checked(method, problem, {})
+    except (NotApplicableError, ArithmeticError) as error:
+        return str(error)
+    if fractions == "native" or estimate.fraction_of is None:
+        return estimate.values
+    sizes = sizes_for(fractions, problem.reference, None)
+    return (estimate.as_rna() if sizes is None else estimate.as_cells(sizes)).values

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from deconbook.core import kernels, sources
 from deconbook.core.errors import InputError
-from deconbook.core.parallel import cached_property, parallel_map
+from deconbook.core.parallel import cached_property, inside_task, parallel_map
 from deconbook.core.sources import Block, CountSource, HeldSource, Span, SparseSource, WidenedSource
 
 # A task has an array of sums to itself, and reads at least this many counts for each of them.
@@ -173,7 +173,7 @@ class Cells:
         spans = self._spans()
         size = sum(np.prod(each.shape) for each in wanted)
         affordable = min(len(spans), len(spans) * sources.BLOCK_ENTRIES // (_COUNTS_PER_SUM * size + 1))
-        tasks = 2 ** int(np.log2(max(affordable, 1)))
+        tasks = 1 if inside_task() else 2 ** int(np.log2(max(affordable, 1)))
         runs = [spans[task * len(spans) // tasks : (task + 1) * len(spans) // tasks] for task in range(tasks)]
         parts = parallel_map(partial(self._add_run, wanted), runs, progress="Summing cells")
         totals = next(parts)

@@ -58,9 +58,14 @@ def use_scheduler(address: str | None) -> Iterator[None]:
             _cluster.reset(token)
 
 
+def inside_task() -> bool:
+    """Say whether this is a task of `parallel_map`, where a further map runs serially."""
+    return _inside_task.get()
+
+
 def blas_threads(count: int) -> AbstractContextManager[Any]:
     """Set BLAS's threads, outside a parallel task. On small matrices and busy cores, one is many times faster."""
-    return nullcontext() if _inside_task.get() else threadpool_limits(count)
+    return nullcontext() if inside_task() else threadpool_limits(count)
 
 
 def _itself(item: Item) -> Item:
@@ -91,7 +96,7 @@ def parallel_map(
     calls: list[tuple[Any, ...]] = [(item,) for item in items]
     if seed is not None:
         calls = [(*call, rng) for call, rng in zip(calls, np.random.default_rng(seed).spawn(len(calls)), strict=True)]
-    if _inside_task.get():
+    if inside_task():
         yield from (function(*call) for call in calls)
         return
     with ExitStack() as stack:

@@ -25,17 +25,19 @@ def bisque(problem: Problem, *, overlap: bool = False) -> Estimate:
         Learn the map by regressing $T$ on the bulk, over the samples that are named like a reference donor.
         Those samples are not estimated: they get their donor's counted shares.
     """
-    reference = problem.reference.on_genes(problem.genes)
-    counted = reference.cells.totals > 0
+    reference = problem.reference
+    cells = reference.on_genes(problem.genes).cells
+    counted = cells.totals > 0
     notes = []
     if not counted.all():
         notes.append(f"{(~counted).sum():,} cells have no counts on the chosen genes, and were left out.")
         reference = reference.on_cells(counted)
+        cells = cells.on_cells(counted)
     silent = problem.reference.cell_types.difference(reference.cell_types)
     if len(silent):
         raise NotApplicableError(f"No cell of {listing(silent)} has counts on the chosen genes.")
-    summed = reference.cells.share_sums(reference.type_codes, len(reference.cell_types))
-    signature = pd.DataFrame(summed.T, reference.genes, reference.cell_types) * 1e6 / reference.cell_counts.sum()
+    summed = cells.share_sums(reference.type_codes, len(reference.cell_types))
+    signature = pd.DataFrame(summed.T, problem.genes, reference.cell_types) * 1e6 / reference.cell_counts.sum()
     bulk = problem.bulk.cpm(problem.genes)
     counted_shares = shares(reference.cell_counts)
     paired = bulk.columns.intersection(counted_shares.index) if overlap else bulk.columns

@@ -146,6 +146,7 @@ METHOD = Method(
     share_of="reads in the chosen genes",
     cohort_dependent=True,
     order_dependent=("cells",),
+    most_types=50,
     caveat="CIBERSORTx is closed. This is a reimplementation from its published description, "
     "and only its support-vector core is checked, against CIBERSORT.",
 )

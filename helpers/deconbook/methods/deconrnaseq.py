@@ -32,7 +32,8 @@ def deconrnaseq(problem: Problem, *, scale: bool = True) -> Estimate:
     signature = problem.reference.signature(problem.shared_genes).loc[problem.genes]
     bulk = shared_cpm(problem, problem.genes)
     if scale:
-        signature, bulk = _standardised(signature), _standardised(bulk)
+        signature = _standardised(signature)
+        bulk = _standardised(bulk)
     return Estimate(problem.table(simplex_least_squares(signature.to_numpy(), bulk.to_numpy().T)), "rna")
 
 

@@ -78,4 +78,5 @@ METHOD = Method(
     needs="signature",
     share_of="RNA",
     cohort_dependent=False,
+    markers="full",
 )

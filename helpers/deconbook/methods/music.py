@@ -103,4 +103,5 @@ METHOD = Method(
     cohort_dependent=False,
     markers="mean-ratio-top25",
     donors=2,
+    most_types=100,
 )

@@ -48,7 +48,8 @@ def _enrichment(values: np.ndarray, members: sparse.csc_array) -> np.ndarray:
     positions = np.empty(values.shape)
     # Tied genes keep the order of the input's rows, as in the original.
     np.put_along_axis(positions, np.argsort(-ranks, kind="stable"), np.arange(genes, 0, -1), axis=1)
-    weights, sizes = ranks**0.25, members.sum(axis=1)[:, None]
+    weights = ranks**0.25
+    sizes = members.sum(axis=1)[:, None]
     inside = (members @ (weights * positions).T) / (members @ weights.T)
     return inside - (genes * (genes + 1) / 2 - members @ positions.T) / (genes - sizes)
 

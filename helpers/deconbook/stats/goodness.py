@@ -1,6 +1,6 @@
 """Goodness of fit: how well a signature and proportions rebuild the bulk (Sutton et al. 2022)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from deconbook.stats.normalisation import to_quantiles
 from deconbook.stats.ranks import row_correlations, twice_ranks, unit_rows
 
 MEASURES = ("r", "rho", "mae", "rmse", "nmae")
-_VALUES_PER_BLOCK = 250_000
+_VALUES_PER_BLOCK = 120_000
 
 
 def goodness_of_fit(bulk: pd.DataFrame, signature: pd.DataFrame, proportions: pd.DataFrame) -> pd.DataFrame:
@@ -60,8 +60,10 @@ def goodness_of_fits(
     if len(signature) < 2:
         raise InputError("Goodness of fit needs at least two genes that the bulk and the signature share.")
     weights = {name: _aligned(table, bulk.columns, signature.columns) for name, table in estimates.items()}
-    values, rows = bulk.to_numpy(float).T, bulk.index.get_indexer(signature.index)
-    profiles, step = signature.to_numpy(float).T, max(1, _VALUES_PER_BLOCK // len(rows))
+    values = bulk.to_numpy(float).T
+    rows = bulk.index.get_indexer(signature.index)
+    profiles = signature.to_numpy(float).T
+    step = max(1, _VALUES_PER_BLOCK // len(rows))
     spans = [slice(start, start + step) for start in range(0, len(values), step)]
     total = sum(parallel_map(partial(_sorted_sum, per_million, rows), [values[span] for span in spans]))
     target = (total + _sorted_sum(per_million, np.arange(len(rows)), profiles)) / (len(values) + len(profiles))
@@ -94,8 +96,8 @@ def _block_fits(
     """Give samples × estimates × measures."""
     observed = to_quantiles(block[0].take(rows, axis=1), target)
     logs = unit_rows(np.log2(observed + 0.5))
-    formulas = {
-        "r": lambda rebuilt: np.vecdot(logs, unit_rows(np.log2(rebuilt + 0.5))),
+    formulas: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+        "r": partial(_log_correlation, logs),
         "rho": lambda rebuilt: row_correlations(twice_ranks(observed), twice_ranks(rebuilt)),
         "mae": lambda rebuilt: np.abs(observed - rebuilt).mean(axis=1),
         "rmse": lambda rebuilt: np.sqrt(np.square(observed - rebuilt).mean(axis=1)),
@@ -106,6 +108,13 @@ def _block_fits(
         rebuilt = proportions @ profiles
         fits[:, i] = np.column_stack([formulas[name](rebuilt) for name in measures])
     return fits
+
+
+def _log_correlation(unit_logs: np.ndarray, rebuilt: np.ndarray) -> np.ndarray:
+    logs = rebuilt + 0.5
+    np.log2(logs, out=logs)
+    logs -= logs.mean(axis=1, keepdims=True)
+    return np.vecdot(unit_logs, logs) / np.maximum(np.sqrt(np.vecdot(logs, logs)), 1e-150)
 
 
 def fit_between_samples(bulk: pd.DataFrame, signature: pd.DataFrame, proportions: pd.DataFrame) -> pd.Series:

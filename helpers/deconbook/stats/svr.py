@@ -50,7 +50,8 @@ def nu_svr(design: np.ndarray, responses: np.ndarray, nu: np.ndarray) -> np.ndar
                 matrix[:, :-1, :-1] = grams(terms[0])
                 matrix[:, :-1, -1] = matrix[:, -1, :-1] = terms[1] @ design
                 matrix[:, -1, -1] = sums[0]
-                matrix += ridge
+                # Where ν · genes is whole the tube's edges are not unique, and rounding could make this singular.
+                matrix += ridge + 1e-14 * matrix * np.eye(types + 2)
             solution = np.linalg.solve(matrix, np.column_stack([terms[2] @ design, sums[1]])[..., None])[..., 0]
             _expand(point, steps, moving, targets, solution[:, :-1] @ design.T, solution[:, -1].copy(), terms[0])
             lengths = 1 / terms[0].max(axis=1, initial=1)

@@ -68,7 +68,8 @@ def _anchors(x: np.ndarray) -> np.ndarray:
 
 def _weighted_lowess(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Smooth y against sorted x by robust local lines, whose windows hold a fixed share of the weight."""
-    anchors, windows = _anchors(x), []
+    anchors = _anchors(x)
+    windows = []
     for anchor in anchors:
         distance = np.abs(x - anchor)
         nearest = np.argsort(distance, kind="stable")
@@ -100,7 +101,8 @@ def _line_at(point: float, x: np.ndarray, y: np.ndarray, weights: np.ndarray) ->
 
 def _fit_trend(means: np.ndarray, variances: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     order = np.argsort(means)
-    means, variances = means[order], variances[order]
+    means = means[order]
+    variances = variances[order]
     weights = _inverse_density(means)
     logs = _fit_curve(means, variances, weights)
     ratios = variances / _curve(logs, means)

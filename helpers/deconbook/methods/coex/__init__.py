@@ -49,10 +49,12 @@ def coex(problem: Problem, *, power: int = 0, genes: int = 15_000, smallest_modu
         )
     logs = np.log2(most_expressed(varying, genes) + 0.5)
     values = np.ascontiguousarray(logs)
-    similarity = similarities(values)
-    powers = power_table(similarity)
-    power, notes = (power, ()) if power else choose_power(powers)
+    notes: tuple[str, ...] = ()
     with blas_threads(worker_count() if len(values) > _MANY_GENES else 1):
+        similarity = similarities(values)
+        powers = power_table(similarity)
+        if not power:
+            power, notes = choose_power(powers)
         distances = overlap_distances(similarity, power)
     del similarity
     branches = cut_tree(linkage(distances, "average"), distances, smallest_module)

@@ -29,7 +29,8 @@ def label_modules(modules: pd.Series, signature: pd.DataFrame) -> pd.DataFrame:
     markers = marker_leads(np.log2(signature + 1))
     markers = markers[markers["rank"] <= _MARKERS_PER_TYPE]
     markers = markers.assign(module=modules[markers["gene"]].to_numpy())
-    in_type, in_module = markers["cell_type"].value_counts(), modules.value_counts()
+    in_type = markers["cell_type"].value_counts()
+    in_module = modules.value_counts()
     enriched = []
     for (cell_type, module), both in markers[markers["module"] > 0].groupby(["cell_type", "module"]).size().items():
         # The original's last cell exceeds the true count by twice the overlap. It is kept, to give the same labels.

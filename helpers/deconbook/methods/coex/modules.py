@@ -34,7 +34,8 @@ def trim(values: np.ndarray, labels: np.ndarray, smallest: int) -> np.ndarray:
     """Dissolve loose modules, release their loose genes, and move genes that fit another module far better."""
     from scipy.special import log_ndtr
 
-    modules, genes = _assigned(labels), np.arange(len(values))
+    modules = _assigned(labels)
+    genes = np.arange(len(values))
     membership = np.zeros((len(values), labels.max() + 1))
     membership[:, modules] = biweight_rows(values) @ biweight_rows(eigengenes(values, labels, modules)).T
     own = membership[genes, labels]

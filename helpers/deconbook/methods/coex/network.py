@@ -47,7 +47,8 @@ def power_table(similarity: np.ndarray) -> pd.DataFrame:
     connectivity = np.empty((len(POWERS), len(similarity)))
     ones = np.ones(len(similarity), np.float32)
     for start, block in _row_blocks(similarity, 8):
-        raised, factors = np.ones_like(block), {1: block, 2: block * block}
+        raised = np.ones_like(block)
+        factors = {1: block, 2: block * block}
         for row, step in zip(connectivity, np.diff(POWERS, prepend=0), strict=True):
             raised *= factors[step]
             row[start : start + len(block)] = raised @ ones
@@ -72,13 +73,15 @@ def choose_power(table: pd.DataFrame) -> tuple[int, tuple[str, ...]]:
 
 def overlap_distances(similarity: np.ndarray, power: int) -> np.ndarray:
     """Give one minus the topological overlap of each pair, condensed as in SciPy. ``similarity`` is overwritten."""
-    adjacency, size = similarity, len(similarity)
+    adjacency = similarity
+    size = len(adjacency)
     for _, block in _row_blocks(adjacency, 8):
         # The floor keeps products out of the subnormal range, where arithmetic is many times slower.
         np.power(np.maximum(block, np.float32(1e-18 ** (1 / power)), out=block), power, out=block)
     connectivity = adjacency.sum(axis=1)
-    distances, end = np.empty(size * (size - 1) // 2), 0
-    for start, block in _row_blocks(adjacency, 256):
+    distances = np.empty(size * (size - 1) // 2)
+    end = 0
+    for start, block in _row_blocks(adjacency, 512):
         shared = block @ adjacency[start:].T
         for row, gene in enumerate(range(start, start + len(block))):
             direct = block[row, gene + 1 :]

@@ -26,8 +26,10 @@ def cut_tree(tree: np.ndarray, distances: np.ndarray, smallest: int) -> np.ndarr
     smallest
         The fewest genes in a branch.
     """
-    size, heights = len(tree) + 1, tree[:, 2]
-    floor, top = heights[max(round(0.05 * len(tree)), 1) - 1], min(_HIGHEST_CUT, heights[-1])
+    size = len(tree) + 1
+    heights = tree[:, 2]
+    floor = heights[max(round(0.05 * len(tree)), 1) - 1]
+    top = min(_HIGHEST_CUT, heights[-1])
 
     def stands(genes: list[int], height: float) -> bool:
         if len(genes) < smallest or height < floor:

@@ -55,4 +55,5 @@ METHOD = Method(
     share_of="cells (RNA, with a signature table)",
     cohort_dependent=False,
     order_dependent=("cells",),
+    most_types=50,
 )

@@ -23,10 +23,14 @@ def network(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     Each gene's number of links, each gene's sum of weights (its power), and all weights.
     """
     centred = points - 1 / points.shape[1]
-    squares, ranks = np.vecdot(centred, centred), unit_rows(twice_ranks(points))
-    degree, power, weights = np.zeros(len(points), int), np.zeros(len(points)), []
+    squares = np.vecdot(centred, centred)
+    ranks = unit_rows(twice_ranks(points))
+    degree = np.zeros(len(points), int)
+    power = np.zeros(len(points))
+    weights = []
     for start in range(0, len(points), _BLOCK):
-        rows, later = slice(start, start + _BLOCK), slice(start, None)
+        rows = slice(start, start + _BLOCK)
+        later = slice(start, None)
         distances = squares[rows, None] + squares[later] - 2 * centred[rows] @ centred[later].T
         fit = 1 - distances * (0.5 / squares[rows, None] + 0.5 / squares[later])
         links = np.triu(np.maximum(fit, 0) * np.maximum(ranks[rows] @ ranks[later].T, 0), 1)

@@ -47,12 +47,14 @@ def find_corners(points: np.ndarray, count: int, seed: int) -> np.ndarray:
     runs = list(parallel_map(partial(_corners_at, projection), _PENALTIES, seed=seed))
     first = unit_rows(runs[0].T - projection.centre)
     matched = np.array([run[:, (first @ unit_rows(run.T - projection.centre).T).argmax(axis=1)] for run in runs])
-    corners, choices = matched[0].copy(), np.zeros(count, int)
+    corners = matched[0].copy()
+    choices = np.zeros(count, int)
     corner = unchanged = 0
     while unchanged <= count:
         errors = [_error(points, np.where(np.arange(count) == corner, run, corners)) for run in matched]
         best = int(np.argmin(errors))
         unchanged += best == choices[corner]
-        choices[corner], corners[:, corner] = best, matched[best, :, corner]
+        choices[corner] = best
+        corners[:, corner] = matched[best, :, corner]
         corner = (corner + 1) % count
     return corners

@@ -89,20 +89,24 @@ def sisal(coordinates: np.ndarray, start: np.ndarray, penalty: float) -> np.ndar
         return -penalty * np.minimum(matrix @ coordinates, 0).sum()
 
     unmixing = np.linalg.inv(start)
-    target, multiplier = unmixing @ coordinates, np.zeros_like(coordinates)
+    target = unmixing @ coordinates
+    multiplier = np.zeros_like(coordinates)
     hinge = outside(unmixing)
     for iteration in range(_ITERATIONS):
-        anchor, gradient = unmixing, -np.linalg.inv(unmixing).T
+        anchor = unmixing
+        gradient = -np.linalg.inv(unmixing).T
         offset = centring @ (_PROXIMITY * anchor - gradient) @ inverse + column_sums / count
         model = hinge
         for _ in range(_MOST_PASSES):
-            before, model_before = (unmixing, hinge), model
+            before = (unmixing, hinge)
+            model_before = model
             for _ in range(3 if iteration < _ITERATIONS - 1 else 99):
                 unmixing = offset + centring @ (target @ regression)
                 shifted = unmixing @ coordinates - multiplier
                 multiplier = (-shifted).clip(0, penalty / coupling)
                 target = shifted + 2 * multiplier
-            step, hinge = unmixing - anchor, outside(unmixing)
+            step = unmixing - anchor
+            hinge = outside(unmixing)
             model = np.vdot(gradient + _PROXIMITY / 2 * step, step) + hinge
             if model <= model_before:
                 break
