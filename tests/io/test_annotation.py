@@ -78,6 +78,8 @@ def test_a_vendors_counts_beside_fpkm(table, saved, assert_same):
     counts = table.add_suffix("_count")
     fpkm = (table / 7).add_suffix("_fpkm")
     places = pd.DataFrame({"gene_chr": ["1", "MT"] * 200, "gene_start": 5, "gene_end": 9}, table.index)
-    path = saved(pd.concat([fpkm, counts, places], axis=1).to_csv(sep="\t"), "genes.xls")
+    path = saved(
+        pd.concat([fpkm, counts, places], axis=1).assign(gc=np.linspace(30, 70, 400)).to_csv(sep="\t"), "genes.xls"
+    )
     assert_same(read_bulk(path).values, counts)
     assert_same(read_bulk(path, units="fpkm").values, fpkm)

@@ -87,6 +87,7 @@ def test_wrong_units(units, message, counts):
         ("gene,a,b\nGFAP,50,60,70\nMBP,50,60,70\n", "header has 3 fields, and the rows have 4"),
         ("gene,a,b\nGFAP,50,60\nAQP4,50,60\nPLP1,50,60\nMBP,50", "row 'MBP' has 2 fields"),
         ("a,b\n50.5,60\n70,60\n", "should start with a column of ids"),
+        ("G01,#DIV/0!\nG02,60\nG03,70\n", "'#DIV/0!', not a number"),
         ("GFAP,50,60\nMBP,50,60\n", "no header"),
         ("gene\ta\tb\nGFAP\t1,234\t60\nMBP\t50\t60\n", "'1,234' could be a decimal or a number of thousands"),
         ("gene,é,b\nGFAP,50,60\n".encode("cp1252"), "not UTF-8"),

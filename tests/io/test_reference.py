@@ -136,6 +136,8 @@ def test_text_counts_with_a_label_table(atlas, saved):
     for text in (table.to_csv(), table.T.to_csv(), changed_by_r.to_csv() + "no_feature" + ",9" * 300):
         assert_holds(read_reference(saved(text), labels=atlas.obs), atlas)
     assert_holds(read_reference(table, labels=saved(atlas.obs.to_csv(index=False))), atlas)
+    with pytest.raises(InputError, match="missing.*'AAAC0-1'"):
+        read_reference(saved(table.mask(np.eye(16, 300, dtype=bool)).to_csv()), labels=atlas.obs)
     with pytest.raises(InputError, match="look like cells.*--labels"):
         read_reference(table[:6])
 

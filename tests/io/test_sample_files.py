@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from deconbook.core.errors import InputError
+from deconbook.core.outputs import staged
 from deconbook.io.bulk import read_bulk
 
 STAR_SUMMARY = "".join(f"N_{name}\t9\t999999\t9\n" for name in ("unmapped", "multimapping", "noFeature", "ambiguous"))
@@ -25,6 +26,7 @@ PIPELINES = {
     "{}.genes.results": lambda x: tsv("gene_id", tx="a,b", length=9.5, expected_count=x, TPM=1500.0, FPKM=2.5),
     "{}/salmon/quant.genes.sf": lambda x: tsv("Name", Length=900, EffectiveLength=800.5, TPM=1500.0, NumReads=x),
     "{}/abundance.tsv": lambda x: tsv("target_id", length=900, eff_length=800.5, est_counts=x, tpm=1500.0),
+    "{}.tsv": lambda x: tsv("gene_id", unstranded=x, stranded_first=x // 2, stranded_second=x // 2, tpm_unstranded=1.5),
     "{}.featureCounts.txt": lambda x: "# Program\n" + tsv("Geneid", Chr="1;1", Length=900, **{f"a/{x.name}.bam": x}),
 }
 
@@ -63,6 +65,16 @@ def test_tables_are_joined_by_gene(table, saved, assert_same):
     assert_same(read_bulk(parts).values, table)
     with pytest.raises(InputError, match="more than one sample named '007'"):
         read_bulk([*parts, parts[0]])
+
+
+def test_other_tables_in_the_folder_are_not_taken_for_samples(table, saved, tmp_path, assert_same):
+    write(tmp_path, table, "{}.htseq.counts")
+    with staged(tmp_path / "results") as stage:
+        table.to_csv(stage / "proportions.csv")
+    assert_same(read_bulk(tmp_path).values, table)
+    saved(table.add_prefix("type ").to_csv() + "__no_feature,1,1,1,1\n", "signature.csv")
+    with pytest.raises(InputError, match="'signature.csv' beside files of one sample"):
+        read_bulk(tmp_path)
 
 
 def test_a_file_that_is_cut_short_is_named(table, tmp_path):

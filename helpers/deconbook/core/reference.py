@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import sparse
 from deconbook.core.cells import Cells
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.kernels import TYPE_SUMS
+from deconbook.core.parallel import cached_property
 from deconbook.core.sources import CountSource
 from deconbook.core.summary import Moments, Pseudobulk, Summary
 
@@ -222,7 +222,9 @@ class Reference:
     def on_cells(self, chosen: np.ndarray | pd.Series) -> "Reference":
         """Keep these cells, given as distinct positions or as a mask. No counts are copied."""
         chosen = np.asarray(chosen)
-        return replace(self, content=self.cells.on_cells(chosen), labels=self.cell_labels.iloc[chosen])
+        subset = replace(self, content=self.cells.on_cells(chosen), labels=self.cell_labels.iloc[chosen])
+        subset._subsets.update({genes: held.on_cells(chosen) for genes, held in list(self._subsets.items())})
+        return subset
 
     def on_types(self, cell_types: Sequence[str] | pd.Index) -> "Reference":
         """Keep these cell types."""

@@ -14,7 +14,7 @@ from deconbook.io.columns import LENGTH_NAMES, SECOND_ID_NAMES, SUMMARY_NAMES, n
 from deconbook.io.genes import TRANSCRIPTS, are_row_numbers, id_type, spreadsheet_dates
 from deconbook.io.limits import check_size
 from deconbook.io.text import as_text, column_key
-from deconbook.io.units import LARGEST_LOG, unit_in
+from deconbook.io.units import LARGEST_LOG, UNIT_IN_NAME, split_units, unit_in
 
 # What HTSeq and STAR append, a spreadsheet's totals, and what is known of a sample.
 _NOT_A_GENE = re.compile(
@@ -23,7 +23,7 @@ _NOT_A_GENE = re.compile(
     r"|(?i:(?:grand )?totals?:?|total[ ._].*|sum|mean|average|median|lib(?:rary)?[ ._]?size|age|sex|rin|pmi|batch)|"
 )
 _NOT_A_SAMPLE = re.compile(
-    rf"{'|'.join(SUMMARY_NAMES)}|.*length(bp|kb)?|.*entrez.*|.*geneid|basemean.*|aveexpr|lfcse|fdr|qvalue"
+    rf"{'|'.join(SUMMARY_NAMES)}|.*length(bp|kb)?|.*entrez.*|.*geneid|basemean.*|aveexpr|lfcse|stat|fdr|qvalue"
     r"|median|min|max|stdev|std|variance"
     r"|.*(log2?fc|foldchange).*|.*p(val|value|adj)|p(value|adj).*"
 )
@@ -45,14 +45,14 @@ def named_samples(assay: Assay, name: str, units: str | None) -> Assay:
     if not assay.is_table:
         return assay
     columns = as_text(assay.observations.index)
-    kept = np.array([not _NOT_A_SAMPLE.fullmatch(column_key(column)) for column in columns])
+    keys = [column_key(column) for column in columns]
+    kept = np.array([not _NOT_A_SAMPLE.fullmatch(key) for key in keys])
     means = np.array([bool(_GROUP_MEAN.search(column.lower())) for column in columns])
     if 2 * means.sum() < len(columns):
         kept &= ~means
     if not kept.any():
         raise InputError(f"{name} has no column of expression, only {listing(columns)}.")
     kept[kept], named_units = _in_one_unit([column for column, keep in zip(columns, kept, strict=True) if keep], units)
-    keys = [column_key(column) for column in columns]
     if named_units == "counts" and set(_STRANDS) <= set(keys):
         kept = np.arange(len(keys)) == _strand(assay.values, [keys.index(key) for key in _STRANDS])
     lengths = {
@@ -69,17 +69,23 @@ def named_samples(assay: Assay, name: str, units: str | None) -> Assay:
 
 def _in_one_unit(columns: list[str], declared: str | None) -> tuple[list[bool], str | None]:
     """Choose among a sample's several measures, as ``NumReads`` and ``TPM``, or ``S1_count`` and ``S1_fpkm``."""
-    units = [ONE_SAMPLE.get(column_key(column)) for column in columns]
-    is_one_sample = any(units)
-    if not is_one_sample:
-        units = [unit_in(column) for column in columns]
-    sizes = Counter(units)
-    is_paired = len(set(sizes.values())) == 1
-    if not (is_one_sample or is_paired):
+    bare = [ONE_SAMPLE.get(column_key(column)) for column in columns]
+    units = [own or unit_in(column) for own, column in zip(bare, columns, strict=True)]
+    order = [split_units(declared)[1] or "counts", "counts", None, "tpm", "rpkm", "cpm"]
+    is_star = "unstranded" in map(column_key, columns)
+    if any(bare) and (is_star or units.count(None) < 2 or len(set(bare) - {None}) > 1):
+        chosen = next(unit for unit in order if unit and unit in bare)
+        return [unit == chosen for unit in bare], chosen
+    if not any(units):
         return [True] * len(columns), None
-    order = [(declared or "").rpartition(":")[2], "counts", *([] if is_one_sample else [None]), "tpm", "rpkm", "cpm"]
-    chosen = next(unit for unit in order if unit in sizes)
-    return [unit == chosen for unit in units], chosen
+    samples = [column_key(UNIT_IN_NAME.sub("", column.lower())) for column in columns]
+    measures = Counter(sample for sample, _ in set(zip(samples, units, strict=True)))
+    repeated = [unit for sample, unit in zip(samples, units, strict=True) if measures[sample] > 1]
+    if not repeated:
+        return [own is None for own in bare], Counter(units).most_common(1)[0][0]
+    chosen = next(unit for unit in order if unit in repeated)
+    alone = [unit is None and measures[sample] == 1 for sample, unit in zip(samples, units, strict=True)]
+    return [unit == chosen or is_alone for unit, is_alone in zip(units, alone, strict=True)], chosen
 
 
 def _strand(values: np.ndarray, positions: list[int]) -> int:

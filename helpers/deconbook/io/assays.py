@@ -230,7 +230,9 @@ def _genes_in_columns(values: Any, rows: pd.Index, columns: pd.Index, corner: st
     across = id_type(columns)
     if down or across:
         return across is not None and (down is None or len(columns) > len(rows))
-    if len(columns) < _MANY or column_key(corner) in GENE_NAMES and len(rows) >= _MANY:
+    if 2 * columns.nunique() <= len(columns):
+        return False
+    if len(columns) < _MANY:
         return names_samples
     # The ids are unknown. Totals differ far more between genes than between samples.
     by_row = _spread(values.sum(axis=1))
@@ -242,6 +244,6 @@ def _genes_in_columns(values: Any, rows: pd.Index, columns: pd.Index, corner: st
 
 def _spread(totals: np.ndarray) -> float:
     """Give a relative spread that a few totals or lines of annotation do not move."""
-    low, middle, high = np.quantile(totals, [0.1, 0.5, 0.9])
+    low, middle, high = np.quantile(np.nan_to_num(totals), [0.1, 0.5, 0.9])
     with np.errstate(all="ignore"):
         return (high - low) / abs(middle + high)

@@ -78,14 +78,7 @@ def read_bulk(
     else:
         name = Bulk.name
         assay = _samples_of(source, name, units, layer)
-    bulk = checked_table(assay, name, units)
-    if bulk.units == "counts" and bulk.totals.median() > _COVERAGE:
-        note = (
-            f"The totals of {name} are those of coverage sums, as recount3 gives. They are proportional to reads, "
-            "but intervals and tests take them for far more reads: use recount3::compute_read_counts."
-        )
-        return replace(bulk, notes=(*bulk.notes, note))
-    return bulk
+    return checked_table(assay, name, units)
 
 
 def _declared(bulk: Bulk, units: str) -> Bulk:
@@ -126,6 +119,9 @@ def _read_files(sources: Sequence[str | Path], units: str | None, layer: str | N
             raise InputError(f"In '{path}': {error}") from error
         check_size(name, "values held in memory", len(joined) // 8)
         samples.append(assay.observations)
+    tables = [path.name for path, table in zip(paths, samples, strict=True) if len(table) > 1]
+    if len(sources) == 1 and 0 < len(tables) < len(paths):
+        raise InputError(f"{name} holds {listing(tables)} beside files of one sample. Name the files to read.")
     headers = pd.Index([str(table.index[0]) for table in samples])
     by_file = headers.has_duplicates or any(
         _is_generic(header) or header.endswith((".bam", ".sam")) for header in headers
@@ -138,8 +134,7 @@ def _read_files(sources: Sequence[str | Path], units: str | None, layer: str | N
     notes = (*first.notes, f"Joined {len(paths):,} files like {paths[0].name}{taken}.")
     values = np.frombuffer(joined).reshape(-1, len(first.genes))
     # Each file's own column was chosen by name, so a file of one sample is a sample whatever its values.
-    is_table = len(values) > len(paths)
-    return replace(first, values=values, observations=pd.concat(samples), notes=notes, is_table=is_table), name
+    return replace(first, values=values, observations=pd.concat(samples), notes=notes, is_table=bool(tables)), name
 
 
 def _is_generic(column: str) -> bool:
@@ -149,9 +144,9 @@ def _is_generic(column: str) -> bool:
 def _sample_files(path: Path) -> list[Path]:
     if not path.is_dir() or is_container(path):
         return [path]
-    files = [
-        file for file in sorted(path.rglob("*")) if not any(part[0] == "." for part in file.relative_to(path).parts)
-    ]
+    # Hidden folders, and those of earlier results, hold no samples.
+    passed = {manifest.parent for manifest in path.glob("*/**/.deconbook.json")} | set(path.rglob(".*"))
+    files = [file for file in sorted(path.rglob("*")) if passed.isdisjoint([file, *file.parents])]
     for kind in _SAMPLE_FILES:
         if found := [file for file in files if re.fullmatch(kind, plain_name(file)) and file.is_file()]:
             return found
@@ -218,14 +213,20 @@ def checked_table(assay: Assay, name: str, units: str | None, column: str = "sam
     elif low < 0:
         raise refuse("negative", values < 0)
     table = pd.DataFrame(sum_rows(values, genes.targets[genes.targets >= 0]), genes.ids, columns, copy=False)
-    if len(empty := columns[table.to_numpy().sum(axis=0) == 0]):
+    totals = table.to_numpy().sum(axis=0)
+    if len(empty := columns[totals == 0]):
         raise InputError(f"In {name}, the {column} {listing(empty)} is empty: all its values are zero.")
     reason = "as declared"
     if units is None:
-        units, reason = table_units(table, sample_of(table.to_numpy()), assay.named_units, name)
+        units, reason = table_units(table, sample_of(table.to_numpy()), totals, assay.named_units, name)
     choices = () if units else tuple(f"{log}:{unit}" if log else unit for unit in BULK_UNITS)
     size = f"{len(table):,} genes × {len(columns):,} {column}{'s' * (len(columns) > 1)}"
     notes.append(f"{name} holds {size} in {TITLES[units or 'linear']} ({reason or 'as the values do not show which'}).")
+    if units == "counts" and column == "sample" and np.median(totals) > _COVERAGE:
+        notes.append(
+            f"The totals of {name} are like recount3's sums of coverage. Those are proportional to reads, but "
+            "intervals and tests take them for far more reads: convert them with recount3::compute_read_counts."
+        )
     obs = assay.observations.set_axis(columns) if len(assay.observations.columns) else None
     return Bulk(table, units or "linear", name, tuple(notes), genes.lengths, genes.other_ids, obs, choices)
 

@@ -44,6 +44,8 @@ def is_container(folder: Path) -> bool:
 
 def open_experiment(source: Any, name: str, cells: Collection[str] = ()) -> Experiment:
     """Open a path, a DataFrame or an AnnData. ``cells`` are the names in its label table, if it has one."""
+    if isinstance(source, Experiment):
+        return source
     if isinstance(source, pd.DataFrame):
         return Experiment({"": orient(frame_table(source, name), name, cells)})
     if hasattr(source, "obs") and hasattr(source, "layers"):

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from itertools import chain, compress, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,8 +30,10 @@ from deconbook.io.text import (
 
 UNNAMED = "(no name)"
 _STAR_COLUMNS = ["gene", "unstranded", "stranded_first", "stranded_second"]
+# A column of chromosomes looks like numbers until these come. They count as missing, and the column is set aside later.
+_CHROMOSOME = re.compile(r"[XYM]|MT|(KI|GL)\d+\.\d")
 _ROWS_JUDGED = 12
-_CELLS_JUDGED = 5_000
+_CELLS_JUDGED = 50_000
 
 
 class Table(NamedTuple):
@@ -57,7 +60,7 @@ def parse_table(path: Path, *, keep_sparse: bool = False) -> Table:
             if keep_sparse:
                 sparse_blocks.append(sparse.csr_array(values))
             else:
-                dense += values.tobytes()
+                dense += values.ravel().data
             texts.append(text)
             held += sparse_blocks[-1].nnz if keep_sparse else values.size
             check_size(sheet.name, "values held in memory", held)
@@ -127,12 +130,16 @@ def _gct_header(head: list[list[str]]) -> tuple[list[str], int, int] | None:
 def _header(head: list[list[str]], numbers: list[int], rows: list[list[str]]) -> tuple[list[str] | None, int]:
     """Give the header, if there is one, and the position of the first row of numbers."""
 
+    shapes = {re.sub(r"\d", "0", row[0]) for row in rows}
+
     def is_data(row: list[str]) -> bool:
         """Tell a gene's row from a header, whose sample names may also be numbers."""
         if not row[0] or row[0].startswith("#") or is_id_name(row[0]) or len(row) <= numbers[-1]:
             return False
         cells = [row[position] for position in numbers]
-        return any(cells) and 2 * sum(_is_number(cell) or cell.lower() in MISSING for cell in cells) > len(cells)
+        is_numbered_gene = "0" in (shape := re.sub(r"\d", "0", row[0])) and shape[0].isalpha() and shape in shapes
+        numeric = sum(_is_number(cell) or cell.lower() in MISSING for cell in cells)
+        return any(cells) and (is_numbered_gene or 2 * numeric > len(cells))
 
     wide = [i for i, row in enumerate(head) if sum(map(bool, row)) >= 0.7 * len(numbers) and len(row) >= numbers[-1]]
     first = next((i for i in wide if is_data(head[i])), len(head))
@@ -147,7 +154,7 @@ def _header(head: list[list[str]], numbers: list[int], rows: list[list[str]]) ->
     if first == len(head):
         return head[0], 1
     gene = head[first][0]
-    is_gene = re.sub(r"\d", "0", gene) in {re.sub(r"\d", "0", row[0]) for row in rows} or gene == "N_unmapped"
+    is_gene = re.sub(r"\d", "0", gene) in shapes or gene == "N_unmapped"
     return (None, first) if is_gene or len(numbers) == 1 or id_type(pd.Index([gene])) else (head[first], first + 1)
 
 
@@ -188,10 +195,11 @@ class _Parser:
         self.whole = False
         if self.mark is None:
             spread = lines[:: 1 + len(lines) * len(self.names) // _CELLS_JUDGED]
-            self._find_mark(split_fields([line for line in spread if not line.count('"') % 2], self.sheet.separator))
+            whole_rows = (line for line in spread if not line.count('"') % 2)
+            self._find_mark(row for line in whole_rows for row in split_fields([line], self.sheet.separator))
         return self._load(lines, np.float64) if self.mark == "." else None
 
-    def _find_mark(self, rows: list[list[str]]) -> None:
+    def _find_mark(self, rows: Iterable[list[str]]) -> None:
         cells = (cell for row in rows for cell in compress(row, self.numeric))
         self.mark = self.mark or decimal_mark(cells, self.sheet.separator, self.sheet.name)
 
@@ -230,7 +238,7 @@ class _Parser:
 
     def _number(self, cell: str, row: str, column: str) -> float:
         value = parse_number(cell, self.mark or ".")
-        if value is None and cell.lower() not in MISSING:
+        if value is None and cell.lower() not in MISSING and not _CHROMOSOME.fullmatch(cell):
             place = f"row '{row}', column '{column}'"
             raise InputError(f"In {self.sheet.name}, the value in {place} is '{cell[:40]}', not a number.")
         return np.nan if value is None else value

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from deconbook.core.cells import Cells
-from deconbook.core.errors import InputError
+from deconbook.core.errors import InputError, listing
 from deconbook.core.reference import REFERENCE_UNITS, Reference
 from deconbook.io.annotation import gene_rows, named_samples
 from deconbook.io.assays import Assay, choose_assay
@@ -39,6 +39,10 @@ if TYPE_CHECKING:
 _OPTION = "--reference-units"
 # What R and readr add to a name that repeats.
 _REPEAT = re.compile(r"\.(\.\.)?\d+$")
+
+
+class UnusedOptionError(InputError):
+    """An option was given that has no effect on this reference."""
 
 
 def read_reference(
@@ -90,10 +94,11 @@ def read_reference(
     layer, assay = choose_assay(experiment, name, layer, units, "--layer")
     assay = named_samples(assay, name, units)
     if assay.is_table and table is None and cell_type not in assay.observations:
-        assay = _typed_by_name(assay, name)
-        if assay.is_table:
+        typed = _typed_by_name(assay, name)
+        if typed is None:
             _refuse_unused(for_cells, f"{name} is a table of genes × cell types, with no columns that describe cells")
             return _signature(assay, name, units)
+        assay = typed
     check_size(name, "cells", len(assay.observations))
     if assay.values.shape != (len(assay.observations), len(assay.genes)):
         raise InputError(f"{name} is damaged: its matrix does not fit its lists of cells and genes.")
@@ -104,20 +109,20 @@ def read_reference(
 
 def _refuse_unused(options: dict[str, object], reason: str) -> None:
     if given := [option for option, value in options.items() if value is not None]:
-        raise InputError(f"{reason}, so {' and '.join(given)} would have no effect.")
+        raise UnusedOptionError(f"{reason}, so {' and '.join(given)} would have no effect.")
 
 
-def _typed_by_name(assay: Assay, name: str) -> Assay:
-    """Make single cells of a table that names each by its type, as CIBERSORTx asks. Leave any other as it is."""
+def _typed_by_name(assay: Assay, name: str) -> Assay | None:
+    """Make single cells of a table that names each by its type, as CIBERSORTx asks. Give None for any other."""
     names = as_text(assay.observations.index)
     known = set(names)
     stems = [_REPEAT.sub("", column) for column in names]
     types = [stem if stem in known or "..." in column else column for stem, column in zip(stems, names, strict=True)]
     if 2 * len(set(types)) > len(types):
-        return assay
+        return None
     cells = pd.DataFrame({"cell_type": types}, [f"cell {number}" for number in range(1, len(types) + 1)])
     note = f"The names in {name} repeat, so each was taken as a cell's type."
-    return replace(assay, observations=cells, is_table=False, notes=(*assay.notes, note))
+    return replace(assay, observations=cells, notes=(*assay.notes, note))
 
 
 def _signature(assay: Assay, name: str, units: str | None) -> Reference:
@@ -141,6 +146,8 @@ def _single_cells(
 ) -> Reference:
     _check_types(labels["cell_type"].unique(), name)
     genes = gene_rows(assay.genes, name)
+    if assay.is_table and (faulty := ~np.isfinite(assay.values[:, genes.targets >= 0].sum(axis=1))).any():
+        raise InputError(f"{name} has missing or infinite values for {listing(assay.observations.index[faulty])}.")
     sums = f"The table of sums by cell type and donor of {name}, which --donor none would shrink,"
     check_size(sums, "values held in memory", len(labels.drop_duplicates()) * len(genes.ids))
     cells = Cells.of(assay.values)

@@ -65,10 +65,14 @@ def _tidy(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
+def _tidied(texts: list[str]) -> list[str]:
+    return list(map(str.strip if "".join(texts).isascii() else _tidy, texts))
+
+
 def split_fields(lines: Iterable[str], separator: str) -> list[list[str]]:
     """Split the lines that are not blank into fields, without their quotes and surrounding spaces."""
     rows = csv.reader(_filled(iter(lines)), delimiter=separator, skipinitialspace=True)
-    return [[_tidy(field) for field in row] for row in rows]
+    return [_tidied(row) for row in rows]
 
 
 def _filled(lines: Iterator[str]) -> Iterator[str]:
@@ -92,7 +96,7 @@ def column_key(name: object) -> str:
 
 def as_text(names: Any) -> list[str]:
     """Give names as text: a missing one is empty, and the number 7.0 is ``7``."""
-    return [_tidy(name) if isinstance(name, str) else _spelt(name) for name in names.tolist()]
+    return _tidied([name if isinstance(name, str) else _spelt(name) for name in names.tolist()])
 
 
 def _spelt(name: Any) -> str:

@@ -21,7 +21,7 @@ TITLES = {
 }
 LARGEST_LOG = 30
 _UMI_SHARE_OF_ONES = 0.25
-_UNIT_IN_NAME = re.compile(r"(?<![a-z])(?:read)?(count|cpm|tpm|rpkm|fpkm)s?(?![a-z])")
+UNIT_IN_NAME = re.compile(r"(?<![a-z])(?:read)?(count|cpm|tpm|rpkm|fpkm)s?(?![a-z])")
 _PER_MILLION = 1.005e6
 
 
@@ -44,7 +44,7 @@ def split_units(units: str | None) -> tuple[str | None, str | None]:
 
 def unit_in(name: str) -> str | None:
     """Give the one unit that the name of a column, an assay or a file states."""
-    words = set(_UNIT_IN_NAME.findall(name.lower().replace("fpkm", "rpkm")))
+    words = set(UNIT_IN_NAME.findall(name.lower().replace("fpkm", "rpkm")))
     words = words - {"count"} or words
     return words.pop().replace("count", "counts") if len(words) == 1 else None
 
@@ -133,14 +133,15 @@ def _are_intensities(sample: np.ndarray, totals: np.ndarray) -> bool:
     return bool(has_background and sample.max() < 1e5 and totals.std() < 0.15 * totals.mean())
 
 
-def table_units(table: pd.DataFrame, sample: np.ndarray, named: str | None, file: str) -> tuple[str | None, str]:
+def table_units(
+    table: pd.DataFrame, sample: np.ndarray, totals: np.ndarray, named: str | None, file: str
+) -> tuple[str | None, str]:
     """Tell the units of genes × samples, or give None. Say how.
 
     The evidence is the ``named`` units of its columns or assay, its totals, and how its values follow gene length.
     The ``file``'s name only chooses among the units that these leave open.
     """
     values = table.to_numpy()
-    totals = values.sum(axis=0)
     per_million = np.allclose(totals, 1e6, rtol=0.005)
     # Without its top genes, which may be very short, no sample in CPM, TPM or RPKM reaches a million.
     some = values[:, :20]
