@@ -40,7 +40,8 @@ def imported(path):
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
             names += [f"{node.module}.{alias.name}" for alias in node.names]
-    assert "deconbook" not in names, f"{path} imports the whole package"
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") in ("db", "deconbook"):
+            assert node.attr not in deconbook.__all__, f"{path} takes {node.attr} from the top, and hides its layer"
     ours = {name.removeprefix("deconbook.") for name in names if name.startswith("deconbook.")} - {"__version__"}
     return {name if name in MODULES else name.rpartition(".")[0] for name in ours}
 

@@ -1,6 +1,9 @@
 """The shipped dlpfc, gtex and asd files, on small simulated downloads that R wrote in the real classes."""
 
+from unittest.mock import Mock
+
 import pytest
+import scipy.io
 
 import deconbook as db
 from deconbook.studies.study import load_study, study_names
@@ -12,7 +15,7 @@ TYPES = ["Astro", "Endo", "Excit", "Inhib", "Micro", "OPC", "Oligo"]
 def test_opening_a_study_downloads_nothing(server):
     assert {name: load_study(name).at_hand() for name in study_names()} == {
         "demo": True,
-        **dict.fromkeys(["public", "asd", "dlpfc", "gtex"], False),
+        **dict.fromkeys(["public", "real", "asd", "dlpfc", "gtex"], False),
     }
     assert server.requests == []
     assert all("untried at full size" in load_study(name).description for name in ("asd", "dlpfc", "gtex"))
@@ -38,7 +41,9 @@ def test_gtex_keeps_the_brain_samples_that_were_not_excluded(full_size_server):
     assert set(cohort.samples["donor"]) == {"GTEX-D1", "GTEX-D2", "GTEX-D3"}
 
 
-def test_asd(full_size_server):
+def test_asd(full_size_server, monkeypatch):
+    parsed = Mock(wraps=scipy.io.mmread)
+    monkeypatch.setattr(scipy.io, "mmread", parsed)
     study = load_study("asd")
     cortex = study.cohorts["cortex"]
     assert cortex.samples["diagnosis"].value_counts().to_dict() == {"Control": 15, "ASD": 14}
@@ -46,6 +51,7 @@ def test_asd(full_size_server):
     assert (study.bulk.values % 2).any(axis=None), "these are the doubled whole-gene counts"
     assert study.reference.cell_counts.loc["5001"].to_dict() == dict.fromkeys(TYPES, 4) | {"Excit": 8}
     assert list(study.reference.cell_counts.index) == ["5001", "5002"]
+    assert parsed.call_count == 1
 
 
 def test_fetch_gets_every_file_of_a_study(full_size_server, tmp_path):

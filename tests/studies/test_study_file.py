@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import anndata
 import numpy as np
@@ -143,6 +145,10 @@ def test_cells_are_chosen_renamed_and_summed_by_block(study_of, tmp_path):
         ('bluk = "bulk.csv"', "Unknown key 'bluk'. Did you mean 'bulk'"),
         ('bulk = { file = "bulk.csv", unit = "tpm" }', r"\[bulk\] of mine.toml: Unknown key 'unit'"),
         ("bulk = 3", "'bulk' must be text in quotes or a table"),
+        ('bulk = "bulk.csv"\nsimulated = "yes"', "'simulated' must be true or false, not 'yes'"),
+        ("bulk = { file = 3 }", r"\[bulk\] of mine.toml, 'file' must be text in quotes"),
+        ('reference = { file = "signature.csv", rename = { A = 1 } }', r"\[reference.rename\] of mine.toml, 'A' must"),
+        ('reference = { built_in = "darmanis", donor = "who" }', "'donor' cannot be set"),
         ('bulk = "absent.csv"', "absent.csv', which is no file"),
         ('bulk = { units = "tpm" }', "either 'file' or 'download'"),
         ('samples = "samples.csv"', "also needs 'bulk'"),
@@ -186,6 +192,20 @@ def test_faulty_data_is_refused_when_read(study_of, text, role, message):
     study = study_of(f'bulk = "bulk.csv"\n{text}')
     with pytest.raises(InputError, match=message):
         getattr(study, role)
+
+
+def test_keys_that_a_summary_or_signature_has_no_use_for_are_let_pass(study_of, fixtures):
+    summary = (fixtures / "summary" / "version1.npz").as_posix()
+    study = study_of(f"""
+        reference = {{ file = "{summary}", cell_type = "label", units = "counts" }}
+        references.other = {{ file = "signature.csv", donor = "who", units = "tpm" }}
+    """)
+    assert study.reference.has("summary") and study.references["other"].units == "tpm"
+
+
+def test_only_a_study_file_loads_pydantic():
+    code = "import sys, deconbook as db; db.load_study('public'); db.deconvolve; sys.exit('pydantic' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_an_unknown_study_gets_a_suggestion():

@@ -64,6 +64,8 @@ def accuracy_table(
     truth = truth.on_samples(truth.proportions.dropna(how="all").index)
     if truth.proportions.empty:
         raise InputError("No sample has a known or measured proportion to score against.")
+    if taken := [name for name in CONSTANTS if name in estimates]:
+        raise InputError(f"The name {listing(taken)} is kept for the baseline. Give the estimate another.")
     weights = _resampled(truth, draws, seed)
     rows = {key: _scores(estimate, truth, weights) for key, estimate in {**estimates, BASELINE: truth.guess}.items()}
     scores = np.stack(list(rows.values())) - (0 if versus is None else rows[versus])

@@ -10,6 +10,7 @@ import pandas as pd
 from deconbook.benchmark.cases import Case, bulk_cases, mixture_cases, study_cases
 from deconbook.benchmark.exchange import estimate_files, export_cases, read_estimates
 from deconbook.benchmark.leaderboard import BASELINES, Attempts, attempt_case, can_be_ranked, contestants, score_case
+from deconbook.benchmark.scoring import BASELINE
 from deconbook.core.errors import InputError, listing
 from deconbook.core.outputs import check_outputs, staged
 from deconbook.markers.sets import check_gene_set
@@ -117,7 +118,7 @@ def _records(methods: Sequence[MethodLike] | MethodLike, programs: list[str]) ->
     records = [get_method(method) for method in dict.fromkeys(methods or contestants())]
     if unranked := [record.name for record in records if not can_be_ranked(record)]:
         raise InputError(f"{listing(unranked)} gives no shares of the reference's cell types, so it cannot be ranked.")
-    names = Counter([*(record.name for record in records), *programs, *BASELINES])
+    names = Counter([*(record.name for record in records), *programs, *BASELINES, BASELINE])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise InputError(f"Two entrants are called {listing(repeated)}. Give each a name of its own.")
     return records
