@@ -1,5 +1,6 @@
 """Fixtures for all tests. Those that need third-party data skip when it is not at hand."""
 
+import logging
 import os
 import re
 from pathlib import Path
@@ -42,6 +43,16 @@ def pytest_runtest_makereport(item):
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     return fail_if_unexpected((yield), collector.config)
+
+
+@pytest.fixture(autouse=True)
+def library_logging():
+    """Undo what the command line does to the package's logger."""
+    yield
+    logger = logging.getLogger("deconbook")
+    logger.handlers = []
+    logger.propagate = True
+    logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")
