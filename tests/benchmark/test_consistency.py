@@ -1,23 +1,17 @@
-import numpy as np
 import pandas as pd
 import pytest
 
 from deconbook.benchmark.consistency import (
-    library_differences,
     library_gap,
     pairwise_agreement,
-    relative_spread,
-    share_of_label,
 )
 from deconbook.core.errors import NotApplicableError
-from deconbook.studies.labels import BROADER
 
 TABLE = pd.DataFrame({"Excit": [0.3, 0.5, 0.4, 0.1], "Inhib": 0.1, "Oligo": [0.6, 0.4, 0.5, 0.8]}, list("wxyz"))
 SAMPLES = pd.DataFrame(
     {
         "block": ["b1", "b1", "b1", "b2"],
         "library_type": ["polyA", "RiboZeroGold", "polyA", "polyA"],
-        "library_prep": ["Cyto", "Cyto", "Nuc", "Cyto"],
     },
     TABLE.index,
 )
@@ -29,17 +23,6 @@ def test_agreement_is_symmetric_and_passes_over_gaps():
     expected = pd.Series(TABLE.to_numpy().ravel()).corr(pd.Series(other.to_numpy().ravel()))
     assert [pooled.loc["a", "b"], pooled.loc["b", "a"]] == pytest.approx([expected] * 2)
     assert [within.loc["a", "b"], within.loc["b", "a"]] == pytest.approx([2 / 3] * 2)
-
-
-def test_neuronal_spread_is_taken_within_blocks_of_several_libraries():
-    spread = relative_spread(share_of_label({"m": TABLE}, "Neuron", BROADER), SAMPLES["block"])
-    assert spread["m"].to_dict() == pytest.approx({"b1": np.std([0.4, 0.6, 0.5], ddof=1) / 0.5})
-
-
-def test_library_types_are_compared_within_block_and_extraction():
-    differences = library_differences(share_of_label({"m": TABLE}, "Oligo", BROADER), SAMPLES)
-    assert differences["m"].to_dict() == pytest.approx({("Cyto", "b1"): 0.2})
-    assert library_differences(share_of_label({"m": TABLE}, "Rod", BROADER), SAMPLES).empty
 
 
 def test_the_library_gap_is_the_share_that_changes_type_within_blocks():

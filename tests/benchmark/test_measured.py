@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 import deconbook as db
-from deconbook.benchmark.measured import imaging_truth, known_truths, scored_fractions
+from deconbook.benchmark.measured import first_truth, imaging_truth, known_truths, scored_fractions
 from deconbook.benchmark.scoring import BASELINE, accuracy_table
 from deconbook.studies.imaging import complete_measured
-from deconbook.studies.roles import Lazy, Study
+from deconbook.studies.roles import Cohort, Lazy, Study
 
 
 def study_of(cell_types, **roles):
@@ -37,6 +37,20 @@ def test_each_library_repeats_its_blocks_trusted_counts(measured):
     np.testing.assert_array_equal(truth.proportions, [[0.3, 0.1, 0.2], [0.3, 0.1, 0.2], [0.2, np.nan, np.nan]])
     assert truth.align(truth.guess).iloc[0].tolist() == [0.25, 0.25, 0.5]
     assert scored_fractions(truth) == "native"
+
+
+def test_another_cohort_with_a_signature_is_guessed_from_the_studys_nuclei(measured):
+    nuclei = pd.DataFrame({"Excit": [0.5, 0.7], "Oligo": [0.4, 0.2], "OPC": 0.1}, ["b1", "b2"])
+    study = study_of(["Rod", "Cone"], measured=measured, nuclei_proportions=nuclei)
+    samples = pd.DataFrame({"block": ["b2", "b1"]}, ["u", "v"])
+    signature = db.Reference.from_signature(pd.DataFrame(1.0, ["g", "h"], ["Excit", "Oligo", "OPC"]))
+    roles = {"bulk": db.Bulk(pd.DataFrame(1.0, ["g", "h"], samples.index)), "samples": samples, "reference": signature}
+    cohort = Cohort("other", {name: Lazy(lambda value=value: value) for name, value in roles.items()})
+
+    truth = first_truth(study, cohort=cohort)
+    assert truth.proportions["Excit"].to_dict() == {"u": 0.2, "v": 0.3}
+    assert truth.align(truth.guess).loc["u"].to_dict() == pytest.approx({"Excit": 0.6, "OligoOPC": 0.4})
+    assert first_truth(study) is None
 
 
 def test_a_pooled_type_needs_all_its_parts_measured(measured):

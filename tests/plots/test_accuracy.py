@@ -5,7 +5,7 @@ import pytest
 
 from deconbook.benchmark.scoring import accuracy_table
 from deconbook.benchmark.truth import Truth
-from deconbook.plots.accuracy import plot_against_truth, plot_score_curves, plot_score_grid, plot_scores
+from deconbook.plots.accuracy import plot_against_truth, plot_scores
 
 KNOWN = pd.DataFrame(np.random.default_rng(0).dirichlet([4, 2], 12), columns=["a", "b"])
 
@@ -35,13 +35,3 @@ def test_each_score_is_drawn_in_its_own_row_with_the_baseline_as_a_line(table):
     np.testing.assert_allclose(x, [0.09, 0.03, 0.19, 0.13])
     assert [ax.get_yticklabels()[round(height)].get_text() for height in y] == ["9", "3", "9", "3"]
     assert ax.lines[0].get_xdata()[0] == table["rmse"].iloc[-1]
-
-
-def test_curves_run_in_order_of_size(table):
-    (ax,) = plot_score_curves({"": table}, "size", label="Donors", measures=["rmse"]).axes
-    np.testing.assert_allclose(ax.lines[0].get_xydata(), [[3, 0.13], [9, 0.19]])
-
-
-def test_the_grid_ends_with_the_baseline(table):
-    values = plot_score_grid(table, "rmse").images[0].get_array()
-    np.testing.assert_allclose(values, [[0.09, 0.03], [0.19, 0.13], [table["rmse"].iloc[-1]] * 2])

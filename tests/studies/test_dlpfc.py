@@ -6,12 +6,10 @@ import pytest
 
 import deconbook as db
 from deconbook.benchmark.consistency import library_gap
-from deconbook.benchmark.measured import imaged_proportions
+from deconbook.benchmark.measured import first_truth
 from deconbook.benchmark.scoring import accuracy_table
-from deconbook.benchmark.truth import Truth
 from deconbook.stats.quality import mad_limits, quality_classes
 from deconbook.studies.downloads import is_cached
-from deconbook.studies.labels import BROADER
 from deconbook.studies.public import dlpfc, files
 from deconbook.studies.published import published_table
 
@@ -47,7 +45,8 @@ def folder(tmp_path, monkeypatch):
 def cohorts():
     cohorts = dlpfc.dlpfc_cohorts()
     needed = [file for cohort in cohorts for role in cohort.roles.values() for file in role.files]
-    if not all(map(is_cached, [*needed, files.registered("HALO_cell_type_proportions.csv")])):
+    needed += map(files.registered, ["HALO_cell_type_proportions.csv", "snRNA_cell_type_proportions.csv"])
+    if not all(map(is_cached, needed)):
         pytest.skip("the DLPFC files are not at hand")
     return cohorts
 
@@ -60,7 +59,7 @@ def test_files_with_all_their_digits_are_cut_to_those_of_the_extracts(folder):
     assert first[["library_combo", "mitoRate", "rRNA_rate"]].tolist() == ["polyA_Total", 0.13848, 1.8883e-07]
     assert np.unique(final.bulk.values).tolist() == [0, 40]
     assert np.unique(final.reference.profiles).tolist() == [7]
-    estimates = final.roles["estimates"].value
+    estimates = final.estimates
     assert np.unique(pd.concat(estimates)).tolist() == [0.1428]
     assert estimates["hspe"].columns.equals(final.reference.cell_types)
 
@@ -78,21 +77,19 @@ def test_a_file_that_lacks_its_last_row_is_refused(folder, file, role):
 
 def test_the_authors_estimates_give_the_six_published_scores(cohorts):
     final = cohorts[0]
-    imaged = imaged_proportions(db.load_study("public").measured)
-    per_library = imaged.reindex(final.samples["block"]).set_axis(final.samples.index)
-    truth = Truth(per_library, labels={name: BROADER[name] for name in ("Oligo", "OPC")})
-    scores = accuracy_table(final.roles["estimates"].value, truth, draws=0)
+    scores = accuracy_table(final.estimates, first_truth(db.load_study("public"), cohort=final), draws=0)
 
     published = published_table("accuracy").query("gene_set == 'mean-ratio-top25'").set_index("method")
     pairs = scores.loc[published.index, ["pearson", "rmse"]].round(3)
     assert len(pairs) == 6
     pd.testing.assert_frame_equal(pairs, published[["pearson", "rmse"]].round(3))
     assert scores.loc[published.index, "within"].round(2).between(0, 0.07).all()
+    assert scores.loc["no data", ["pearson", "rmse"]].round(3).tolist() == [0.557, 0.131]
 
 
 def test_the_library_type_moves_the_authors_estimates_by_up_to_26_points(cohorts):
     final = cohorts[0]
-    gaps = {name: library_gap(table, final.samples) for name, table in final.roles["estimates"].value.items()}
+    gaps = {name: library_gap(table, final.samples) for name, table in final.estimates.items()}
     expected = {"bisque": 0.092, "music": 0.144, "hspe": 0.052, "dwls": 0.164, "bayesprism": 0.131, "cibersortx": 0.26}
     assert gaps == pytest.approx(expected, abs=5e-4)
 
