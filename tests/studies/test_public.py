@@ -111,7 +111,8 @@ def test_ramaker_has_its_design_and_the_inferred_donors_look_like_people(public)
     samples = cohort.samples
     design = pd.crosstab(samples["region"], samples["diagnosis"])
     assert design.loc["DLPFC"].to_dict() == {"Bipolar": 23, "Control": 24, "Depression": 23, "Schizophrenia": 3}
-    assert len(cohort.bulk.genes) == 32_159
+    assert len(cohort.bulk.genes) == 32_159 - 18
+    assert "MIR381HG" not in cohort.bulk.genes
     assert samples["donor"].nunique() == 75
     assert not samples.duplicated(["donor", "region"]).any()
     # Many people lack both copies of GSTM1, so it is on or off in all of a person's samples.

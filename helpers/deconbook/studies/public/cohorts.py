@@ -72,8 +72,10 @@ def _ramaker_tables() -> list[str]:
 def _ramaker() -> Samples:
     """Join the tables of each region, sex and diagnosis, among which the controls recur."""
     tables = [text_table(name, sep=",", index_col=0, keep_default_na=False) for name in _ramaker_tables()]
-    counts = pd.concat(tables, axis=1, join="inner")
-    counts = counts.loc[:, ~counts.columns.duplicated()].sort_index(axis=1)
+    joined = pd.concat(tables, axis=1, join="inner")
+    counts = joined.loc[:, ~joined.columns.duplicated()].sort_index(axis=1)
+    # The depression tables give a few symbols to other genes, which would look like an effect of depression.
+    counts = counts[(counts[joined.columns].to_numpy() == joined.to_numpy()).all(axis=1)]
     runs = text_table(_RAMAKER_SAMPLES, sep=",").drop_duplicates("Sample-ID").set_index("Sample-ID")
     samples = runs.loc[counts.columns, list(_RAMAKER_COLUMNS)].rename(columns=_RAMAKER_COLUMNS)
     samples = samples.replace({"region": _REGIONS, "diagnosis": _DIAGNOSES})
