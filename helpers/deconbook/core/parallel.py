@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -9,7 +10,7 @@ from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from deconbook.core.errors import InputError
@@ -63,9 +64,15 @@ def inside_task() -> bool:
     return _inside_task.get()
 
 
+@functools.lru_cache(1)
+def _libraries(modules: int) -> ThreadpoolController:
+    """Find the BLAS libraries, which takes milliseconds. Only an import, and so more ``modules``, brings a new one."""
+    return ThreadpoolController()
+
+
 def blas_threads(count: int) -> AbstractContextManager[Any]:
     """Set BLAS's threads, outside a parallel task. On small matrices and busy cores, one is many times faster."""
-    return nullcontext() if inside_task() else threadpool_limits(count)
+    return nullcontext() if inside_task() else _libraries(len(sys.modules)).limit(limits=count)
 
 
 def _itself(item: Item) -> Item:

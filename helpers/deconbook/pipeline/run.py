@@ -6,6 +6,7 @@ import platform
 import warnings
 from argparse import Namespace
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from deconbook.methods.record import Method
 from deconbook.methods.registry import get_method
 from deconbook.pipeline.analysis import check_request
 from deconbook.pipeline.answer import summary
+from deconbook.pipeline.figures import drawing_process
 from deconbook.pipeline.references import read_references
 from deconbook.pipeline.results import Results
 from deconbook.pipeline.steps import compute
@@ -37,17 +39,19 @@ def run(arguments: Namespace) -> Results:
     _check_combination(arguments, methods)
     inputs = _inputs(arguments)
     check_outputs(arguments.out, _certain_outputs(arguments, methods), inputs)
-    with ThreadPoolExecutor(1) as background, warnings.catch_warnings():
-        # The notes say the same, and they are printed.
-        warnings.filterwarnings("ignore", "Left out ")
-        checksums = background.submit(_checksums, inputs, arguments.out)
-        results = compute(arguments, options)
-    record = _record(arguments, results, options) | {"checksums": checksums.result()}
-    with staged(arguments.out, "run", inputs) as stage:
-        write_results(results, stage)
-        if not arguments.no_report:
-            _report(results, record, stage)
-        (stage / "run.json").write_text(json.dumps(record, indent=2, ensure_ascii=False, default=str) + "\n", "utf-8")
+    with nullcontext() if arguments.no_report else drawing_process():
+        with ThreadPoolExecutor(1) as background, warnings.catch_warnings():
+            # The notes say the same, and they are printed.
+            warnings.filterwarnings("ignore", "Left out ")
+            checksums = background.submit(_checksums, inputs, arguments.out)
+            results = compute(arguments, options)
+        record = _record(arguments, results, options) | {"checksums": checksums.result()}
+        with staged(arguments.out, "run", inputs) as stage:
+            write_results(results, stage)
+            if not arguments.no_report:
+                _report(results, record, stage)
+            text = json.dumps(record, indent=2, ensure_ascii=False, default=str)
+            (stage / "run.json").write_text(text + "\n", "utf-8")
     log.info("%s", "\n".join(summary(results)))
     return results
 

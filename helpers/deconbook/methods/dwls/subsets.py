@@ -1,6 +1,7 @@
 """The random halves of the genes that DWLS draws in R."""
 
 from functools import lru_cache
+from itertools import chain, count
 
 import numpy as np
 
@@ -14,18 +15,17 @@ def r_sample(seed: int, population: int, size: int) -> list[int]:
     generator = np.random.MT19937(0)
     key = (_MULTIPLIERS * np.uint32(seed) + _OFFSETS)[51:]
     generator.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+    outputs = chain.from_iterable((generator.random_raw(size + 1) >> 16).tolist() for _ in count())
     pool = list(range(population))
     drawn: list[int] = []
-    while len(drawn) < size:
-        bits = (len(pool) - 1).bit_length()
-        index = 0
-        for _ in range(bits // 16 + 1):
-            index = index << 16 | generator.random_raw() >> 16
-        index &= (1 << bits) - 1
-        if index < len(pool):
-            drawn.append(pool[index])
-            pool[index] = pool[-1]
-            pool.pop()
+    for left in range(population, population - size, -1):
+        bits = (left - 1).bit_length()
+        index = left
+        while index >= left:
+            index = next(outputs) if bits < 16 else next(outputs) << 16 | next(outputs)
+            index &= (1 << bits) - 1
+        drawn.append(pool[index])
+        pool[index] = pool[left - 1]
     return drawn
 
 
