@@ -71,6 +71,7 @@ def _in_one_unit(columns: list[str], declared: str | None) -> tuple[list[bool], 
     """Choose among a sample's several measures, as ``NumReads`` and ``TPM``, or ``S1_count`` and ``S1_fpkm``."""
     bare = [ONE_SAMPLE.get(column_key(column)) for column in columns]
     units = [own or unit_in(column) for own, column in zip(bare, columns, strict=True)]
+    chosen: str | None
     order = [split_units(declared)[1] or "counts", "counts", None, "tpm", "rpkm", "cpm"]
     is_star = "unstranded" in map(column_key, columns)
     if any(bare) and (is_star or units.count(None) < 2 or len(set(bare) - {None}) > 1):
@@ -104,7 +105,7 @@ def _selected(values: Any, rows: np.ndarray) -> Any:
     return values[rows[0] : rows[-1] + 1] if (np.diff(rows) == 1).all() else values[rows]
 
 
-def set_aside(assay: Assay, name: str, column: str) -> tuple[Assay, "GeneRows"]:
+def set_aside(assay: Assay, name: str, column: str, units: str | None) -> tuple[Assay, "GeneRows"]:
     """Set aside what is plainly not expression in a dense assay, going by its values, and sort out its genes."""
     table, notes = _gene_table(assay.genes, name)
     are_genes = _are_genes(table)
@@ -129,7 +130,7 @@ def set_aside(assay: Assay, name: str, column: str) -> tuple[Assay, "GeneRows"]:
                 f"Kept {listing(columns[doubtful], 30)} of {name}, unlike the other samples: check what they are."
             )
         assay = _on_columns(assay, ~aside, [])
-    if judged:
+    if judged and units not in ("linear", "umi"):
         are_genes &= ~_are_beyond_logs(assay.values, are_genes)
     return assay, _gene_rows(table, are_genes, name, notes)
 

@@ -40,8 +40,8 @@ _SAMPLE_FILES = (
     r"(?i)(?!readme|md5|.*\.summary).*[._](txt|tsv|csv|tab|tabular|xlsx?|sf|results|counts?|htseq|out)",
 )
 _PIPELINE_ENDING = re.compile(
-    r"(?i)(?:(?:^|[._-])(?:quant|genes?|results|abundance|(?:htseq|feature|raw|read)?counts?|htseq|sf|tsv|csv|txt|tabular|xlsx?|out|tab)"
-    r"|[._-]?ReadsPerGene)+$"
+    r"(?i)(?:(?:^|[._-])(?:quant|genes?|results|abundance|(?:htseq|feature|raw|read)?counts?|htseq"
+    r"|sf|tsv|csv|txt|tabular|xlsx?|out|tab)|[._-]?ReadsPerGene)+$"
 )
 _COVERAGE = 1e9
 
@@ -123,13 +123,8 @@ def _read_files(sources: Sequence[str | Path], units: str | None, layer: str | N
     if len(sources) == 1 and 0 < len(tables) < len(paths):
         raise InputError(f"{name} holds {listing(tables)} beside files of one sample. Name the files to read.")
     headers = pd.Index([str(table.index[0]) for table in samples])
-    by_file = headers.has_duplicates or any(
-        _is_generic(header) or header.endswith((".bam", ".sam")) for header in headers
-    )
-    if by_file:
-        samples = [
-            table.set_axis([title]) if len(table) == 1 else table for table, title in zip(samples, titles, strict=True)
-        ]
+    if headers.has_duplicates or any(map(_is_generic, headers)) or headers.str.endswith(".bam").any():
+        samples = [own if len(own) > 1 else own.set_axis([title]) for own, title in zip(samples, titles, strict=True)]
     taken = f", taking {listing(headers.unique())}" if headers[0] != UNNAMED and _is_generic(headers[0]) else ""
     notes = (*first.notes, f"Joined {len(paths):,} files like {paths[0].name}{taken}.")
     values = np.frombuffer(joined).reshape(-1, len(first.genes))
@@ -184,7 +179,7 @@ def checked_table(assay: Assay, name: str, units: str | None, column: str = "sam
     check_size(name, "values held in memory", len(assay.observations) * len(assay.genes))
     if assay.values.shape != (len(assay.observations), len(assay.genes)) or 0 in assay.values.shape:
         raise InputError(f"{name} is empty, or its matrix does not fit its lists of {column}s and genes.")
-    assay, genes = set_aside(replace(assay, values=as_dense(assay.values)), name, column)
+    assay, genes = set_aside(replace(assay, values=as_dense(assay.values)), name, column, units)
     columns = _column_names(assay, name, column)
     notes = [*assay.notes, *genes.notes]
     values = assay.values.T

@@ -71,7 +71,7 @@ class ChunkedVector:
         unfilled = values.view(np.uint8).data
         width = self.chunk * self.dtype.itemsize
         chunk, skip = divmod(part.start * self.dtype.itemsize, width)
-        with reading(self.path, "stored counts", ValueError, isal_zlib.error), self.path.open("rb", 0) as file:
+        with reading(self.path, "stored counts", ValueError), self.path.open("rb", 0) as file:
             while size := min(width - skip, len(unfilled)):
                 if self.deflated:
                     file.seek(self.offsets[chunk])

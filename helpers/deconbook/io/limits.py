@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tarfile import TarError
+from typing import Any
 from zipfile import BadZipFile
 
 from isal import isal_zlib
@@ -23,6 +24,7 @@ LIMITS = {
     "bytes of R data": 10_000_000_000,
     "bytes of spreadsheet": 500_000_000,
 }
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, BadZipFile, TarError)
 
 
 def check_size(name: str, what: str, size: int) -> None:
@@ -44,11 +46,10 @@ def existing(path: str | Path) -> Path:
 @contextmanager
 def reading(path: Path, form: str, *faults: type[Exception]) -> Iterator[None]:
     """Report a damaged or unreadable file as bad input. ``faults`` are the further errors of its parser."""
-    faults += (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, BadZipFile, TarError)
     try:
         yield
     except (InputError, MemoryError):
         raise
-    except faults as error:
+    except (*faults, *_DAMAGE) as error:
         cause = str(error).partition("\n")[0].rstrip(".") or "it is damaged or cut short"
         raise InputError(f"{path.name} cannot be read as {form}: {cause}.") from error

@@ -1,7 +1,7 @@
 """Read a reference: single cells, their stored summary, or a signature."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -107,7 +107,7 @@ def read_reference(
     return _single_cells(assay, name, units, *labelled)
 
 
-def _refuse_unused(options: dict[str, object], reason: str) -> None:
+def _refuse_unused(options: Mapping[str, object], reason: str) -> None:
     if given := [option for option, value in options.items() if value is not None]:
         raise UnusedOptionError(f"{reason}, so {' and '.join(given)} would have no effect.")
 

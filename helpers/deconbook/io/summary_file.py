@@ -1,7 +1,6 @@
 """A reference's summary on disk, for reuse by the methods that need no single cells."""
 
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -45,8 +44,8 @@ def read_summary(path: str | Path) -> Reference:
         with np.load(path) as archive:
             arrays = dict(archive)
         version = int(arrays["format_version"])
-    except (BadZipFile, EOFError, KeyError, ValueError):
-        raise InputError(f"{name} is not a summary written by 'deconbook summarise', or is damaged.") from None
+    except Exception as error:
+        raise InputError(f"{name} is not a summary written by 'deconbook summarise', or is damaged.") from error
     if version > FORMAT_VERSION:
         raise InputError(f"{name} has format version {version}, and this deconbook reads {FORMAT_VERSION}: upgrade it.")
     genes = pd.Index(arrays["genes"].tolist(), name="gene")

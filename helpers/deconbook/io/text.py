@@ -200,7 +200,7 @@ def _filled_cells(sheet: Any) -> int:
 def _separator(lines: list[str]) -> str:
     """Choose the separator that gives the most lines one number of fields. R's header may be one short."""
     lines = [line for line in lines if not line.startswith("#")] or lines
-    agreement = {}
+    agreement: dict[str, int] = {}
     for separator in _SEPARATORS:
         # Titles and names hold spaces, so a space parts fields only where nothing else does.
         if (separator == " " and agreement) or not any(separator in line for line in lines):
