@@ -1,5 +1,7 @@
 """The ``deconbook`` command. Each subcommand imports what it needs, so that help is instant."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -205,6 +207,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # Work is shared out by threads of our own, here and in the notebooks' kernels.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make millions of lasting objects, which the collector would search again and again, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     log.handlers = [_Terminal()]
