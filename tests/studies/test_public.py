@@ -148,7 +148,7 @@ def test_a_built_in_reference_has_gene_lengths(public):
     assert reference.gene_lengths["GFAP"] > 1000 and "Hodge" in reference.notes[-1]
 
 
-@pytest.mark.parametrize("name", ["darmanis", "hippocampus"])
+@pytest.mark.parametrize("name", ["darmanis", "zhang"])
 def test_a_built_in_reference_that_cannot_be_downloaded_says_so(server, name):
     with pytest.raises(InputError, match="could not be downloaded"):
         read_reference(name)
