@@ -155,7 +155,11 @@ def _checked_sizes(sizes: pd.Series, reference: Reference | None) -> pd.Series:
 
 def _check_signal(problem: Problem) -> None:
     bulk = problem.bulk
-    empty = bulk.samples[bulk.genes.isin(problem.genes).astype(float) @ bulk.values.to_numpy() == 0]
+    values = bulk.values.to_numpy()
+    rows = bulk.genes.get_indexer(problem.genes)
+    # A few genes settle nearly every sample, which saves a pass over a large table.
+    doubtful = np.flatnonzero(~values[rows[:50]].any(axis=0))
+    empty = bulk.samples[doubtful[~values[np.ix_(rows, doubtful)].any(axis=0)]]
     if len(empty):
         genes = len(problem.genes)
         raise InputError(f"In {bulk.name}, {listing(empty)} has nothing on any of the {genes:,} chosen genes.")
