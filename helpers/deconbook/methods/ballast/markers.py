@@ -83,7 +83,7 @@ def choose_markers(signature: np.ndarray, candidates: np.ndarray, lengths: np.nd
     second, highest = np.partition(signature[candidates], -2, axis=1)[:, -2:].T
     specificity = highest / (second + constants.noise_cpm)
     types = signature[candidates].argmax(axis=1)
-    ranked = np.argsort(-specificity, kind="stable")[: np.count_nonzero(highest)]
+    ranked = np.argsort(-specificity, kind="stable")
     per_type = min(constants.per_type, max(_MOST_MARKERS // n_types, _FEWEST_PER_TYPE))
     kept = np.concatenate([ranked[types[ranked] == k][:per_type] for k in range(n_types)])
     rows = candidates[kept]
