@@ -72,3 +72,20 @@ def test_small_percentages_are_not_taken_for_large_shares():
     with pytest.raises(InputError, match="may be percentages"):
         calibrate(estimate, percent)
     assert calibrate(estimate, percent.add_suffix(" %")).proportions["d"].mean() < 0.015
+
+
+def test_four_real_samples_cut_the_error_and_the_intervals_cover(beside_data):
+    beside_data("data")
+    ratios = []
+    covered = []
+    for name in ("finotello", "monaco", "retina"):
+        case = db.load_study("real").cohorts[name]
+        estimate = db.deconvolve(case.bulk, case.reference).proportions
+        for seed in range(10):
+            truth = (case.truth if case.has("truth") else case.cell_truth).sample(frac=1, random_state=seed)
+            own = estimate.loc[truth.index, truth.columns]
+            result = calibrate(own, truth[:4])
+            ratios.append(rmse(result.proportions, truth) / rmse(own, truth))
+            covered.append(((result.lower <= truth) & (truth <= result.upper))[4:].mean(axis=None))
+    assert np.mean(ratios) < 0.6
+    assert 0.85 < np.mean(covered) < 0.95

@@ -205,3 +205,19 @@ def test_real_markers_are_highest_in_their_own_type(beside_data):
     found = cell_type_expression(bulk, db.deconvolve(bulk, "multibrain"))
     markers = {"GFAP": "Astro", "AQP4": "Astro", "SNAP25": "Neuron", "MBP": "Oligo", "CX3CR1": "Micro", "CLDN5": "Endo"}
     assert found.loc[translate_genes(pd.Index(markers), bulk.genes)].idxmax(axis=1).tolist() == list(markers.values())
+
+
+def test_real_donors_profiles_are_followed_better_than_by_the_bulk(beside_data):
+    beside_data("data")
+    nuclei = db.read_reference("velmeshev-nuclei")
+    donors = nuclei.cell_counts.index[nuclei.cell_counts.min(axis=1) >= 10]
+    counts = nuclei.pseudobulk.counts
+    truth = {name: (counts * 1e6 / counts.sum())[name][donors] for name in nuclei.cell_types}
+    rna = random_shares(pd.Series(1.0, nuclei.cell_types), samples=len(donors), concentration=12).set_axis(donors)
+    bulk = db.Bulk(sum(table * rna[name] for name, table in truth.items()), "linear")
+    estimate = db.deconvolve(bulk, db.read_reference("multibrain").on_types(nuclei.cell_types))
+    found = sample_expression(bulk, estimate, genes=bulk.genes[bulk.values.mean(axis=1) > 20])
+    for name, table in truth.items():
+        true = np.log2(table.loc[found.index] + 1)
+        ours, plain = (true.corrwith(np.log2(guess + 1)).mean() for guess in (found[name], bulk.values))
+        assert ours > plain, name

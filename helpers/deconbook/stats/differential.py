@@ -95,7 +95,7 @@ def compare_genes(
     adjusted = _tables(bulk, genes, _with_composition(design, composition, form), model)
     plain = _tables(bulk, genes, design, model)
     tables = {
-        group: table[_REPORTED].join(plain[group][_REPORTED], rsuffix="_unadjusted").sort_values("p", kind="stable")
+        group: table[_REPORTED].join(plain[group][_REPORTED].add_suffix("_unadjusted")).sort_values("p", kind="stable")
         for group, table in adjusted.items()
     }
     table = pd.concat(tables, names=["group", "gene"]).swaplevel().reset_index()
