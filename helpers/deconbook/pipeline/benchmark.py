@@ -9,7 +9,15 @@ import pandas as pd
 
 from deconbook.benchmark.cases import Case, bulk_cases, mixture_cases, study_cases
 from deconbook.benchmark.exchange import estimate_files, export_cases, read_estimates
-from deconbook.benchmark.leaderboard import BASELINES, Attempts, attempt_case, can_be_ranked, contestants, score_case
+from deconbook.benchmark.leaderboard import (
+    BASELINES,
+    Attempts,
+    attempt_case,
+    can_be_ranked,
+    contestants,
+    rankings,
+    score_case,
+)
 from deconbook.benchmark.scoring import BASELINE
 from deconbook.core.errors import InputError, listing
 from deconbook.core.outputs import check_outputs, staged
@@ -90,6 +98,8 @@ def benchmark(
     scores = _scores(cases, attempts, required=bool(methods), seed=seed)
     for failure in scores.attrs["failed"]:
         log.warning("%s", failure)
+    for heading, table in rankings(scores, seed=seed).items() if log.isEnabledFor(logging.INFO) else ():
+        log.info("\n%s\n%s", heading, table[["rmse", "within"]].to_string(float_format="%.3f", index_names=False))
     if out is not None:
         from deconbook.pipeline.benchmark_report import benchmark_report
 
@@ -131,7 +141,9 @@ def _cases(study: str | Path | Study | Sequence[Case] | None, seed: int) -> tupl
     study = load_study(study) if isinstance(study, str | Path) else study
     if isinstance(study, Study):
         cases = study_cases(study, seed=seed)
-        source = f"The cases come from the {'simulated ' * study.simulated}study '{study.name}'."
+        source = (
+            f"The cases come from the {'simulated ' * study.simulated}study '{study.name}'. {study.description}".strip()
+        )
     else:
         cases = list(study)
         source = "The cases were given in Python."
