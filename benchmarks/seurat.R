@@ -1,7 +1,7 @@
 # Save the parts that inputs.py left in this folder in the layout of a normalised Seurat 4 object, without Seurat.
 part <- function(name) readBin(paste0(name, ".part"), "integer", file.size(paste0(name, ".part")) / 4)
 cells <- read.csv("cells.part", row.names = 1, stringsAsFactors = TRUE)
-genes <- read.csv("genes.part")[[1]]
+genes <- readLines("genes.part")
 library(Matrix)
 counts <- new("dgCMatrix", i = part("indices"), p = part("indptr"), x = as.numeric(part("data")),
   Dim = c(length(genes), nrow(cells)), Dimnames = list(genes, rownames(cells)))
