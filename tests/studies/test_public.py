@@ -131,7 +131,7 @@ def test_the_manual_lists_every_reference_as_it_is_recorded():
     bibliography = (PROJECT / "book" / "references.bib").read_text(encoding="utf-8")
     for name, facts in FACTS.items():
         (row,) = (line for line in lines if line.startswith(f"| `{name}` |"))
-        assert all(fact in row for fact in (facts.region, facts.species, facts.platform, facts.cite[-1]))
+        assert all(fact in row for fact in (facts.region, facts.species, facts.platform, facts.cite[0]))
         assert facts.kind == "subtypes" or f"| {', '.join(facts.types)} |" in row
         assert all(f"{{{key}," in bibliography for key in facts.cite)
 
