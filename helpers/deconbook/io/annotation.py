@@ -35,6 +35,8 @@ ONE_SAMPLE = dict.fromkeys(["expectedcount", "numreads", "estcounts", "unstrande
 _STRANDS = ("unstranded", "strandedfirst", "strandedsecond")
 _FEWEST_JUDGED = 20
 _COLUMNS_JUDGED = 60
+# More samples than this, all named alike, are not compared: none could be set aside.
+_COHORT = 500
 _VALUES_JUDGED = 2_000_000
 # Gini's index of expression on a linear scale is above this, and that of GC content, positions and p values below.
 _UNEVEN = 0.45
@@ -165,6 +167,9 @@ def _odd_columns(values: np.ndarray, names: pd.Index) -> tuple[np.ndarray, np.nd
     Samples rank the genes alike, and the largest group of such columns is the standard. Gini's correlation with it does
     not fall with a sample's depth, so a poor sample still follows it. A column named like the group's is always kept.
     """
+    patterns = [re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name)) for name in names.tolist()]
+    if len(names) > _COHORT and len(set(patterns)) == 1 and "0" in patterns[0]:
+        return np.zeros(len(names), bool), np.zeros(len(names), bool)
     values = np.nan_to_num(values, posinf=0, neginf=0)
     ranks = _centred_ranks(values)
     spread = (values * ranks).sum(axis=0)
@@ -204,7 +209,6 @@ def _odd_columns(values: np.ndarray, names: pd.Index) -> tuple[np.ndarray, np.nd
     ]
     plain = ((follows < 0.5) & np.any(shapes, axis=0)) | np.any(kinds, axis=0)
     plain[~plain] = _is_summary(values[:, ~plain])
-    patterns = [re.sub(r"\d+", "0", re.sub(r"[^\W\d_]+", "a", name)) for name in names]
     usual_patterns = Counter(patterns[position] for position in group if "0" in patterns[position])
     named_alike = np.array([usual_patterns[pattern] > (position in group) for position, pattern in enumerate(patterns)])
     aside = plain & ~named_alike
