@@ -55,31 +55,7 @@ def read_reference(
     units: str | None = None,
     where: Where | None = None,
 ) -> Reference:
-    """Read and check a reference. Counts in h5ad, zarr or HDF5 files stay on disk, and are streamed when needed.
-
-    Parameters
-    ----------
-    source
-        Single cells (h5ad, zarr, AnnData, 10x h5, MatrixMarket, SingleCellExperiment, Seurat, or a table with
-        ``labels`` or with each cell's type as its name), a summary (``.npz``), or a signature: a table of genes × cell
-        types.
-    cell_type, donor
-        The columns with each cell's type and donor. By default they are found by name, where that is clear.
-        ``donor="none"`` takes all cells as one donor.
-    labels
-        A table with a row per cell: its name, its type and, if known, its donor.
-    layer
-        The matrix to take: ``X``, ``raw.X``, or the name of a layer or assay. By default, the raw counts.
-    units
-        As in `read_bulk`, or ``umi``. By default single cells are told to be UMI or read counts from their values.
-        A signature is ``umi``, mean molecules per cell, only if declared.
-    where
-        The cells to keep, as ``{"region": ["DLPFC", "ACC"]}``: columns of the atlas or the labels, and their values.
-
-    Returns
-    -------
-    The reference, without cells that lack a label, and with repeated genes summed. Its ``notes`` say what was chosen.
-    """
+    """Read and check a reference that is not built in. `deconbook.read_reference` describes the parameters."""
     units = unit_word(units, REFERENCE_UNITS)
     name = source_name(source, "the reference")
     if name.lower().endswith(".npz"):
