@@ -36,7 +36,7 @@ def _checked(table: pd.DataFrame, shape: tuple[int, int], file: str) -> pd.DataF
     if table.shape != shape or not table.index.is_unique or table.isna().any(axis=None):
         raise InputError(
             f"{file} should give {shape[0]} distinct rows and {shape[1]} columns with no gaps, but gives "
-            f"{table.index.nunique()} and {table.shape[1]} with {table.isna().sum().sum()}. "
+            f"{table.index.nunique()} and {table.shape[1]} with {table.isna().sum().sum()} gaps. "
             "Delete it, and run `deconbook fetch public`."
         )
     return table
@@ -44,7 +44,7 @@ def _checked(table: pd.DataFrame, shape: tuple[int, int], file: str) -> pd.DataF
 
 def _columns(file: str, names: list[str]) -> pd.DataFrame:
     """Read these columns as text, so that digits are cut exactly. An absent one is all gaps."""
-    return text_table(file, sep=",", dtype=str, encoding="utf-8-sig").reindex(columns=names)
+    return text_table(file, sep=",", dtype=str).reindex(columns=names)
 
 
 def _sequenced() -> pd.DataFrame:
