@@ -7,6 +7,8 @@ parts:
       - file: book/app
       - file: book/your_data
       - file: book/references
+      - file: book/groups
+      - file: book/calibration
       - file: notebooks/deconvolve
       - file: notebooks/reference
   - caption: DLPFC benchmark

@@ -11,7 +11,7 @@ from deconbook.core.outputs import staged
 from deconbook.core.parameters import convert
 from deconbook.plots.page import check
 from deconbook.runner.execution import execute_chapter, without_skipped
-from deconbook.runner.sources import chapter_names, default_parameters  # noqa: F401
+from deconbook.runner.sources import default_parameters
 from deconbook.runner.standalone import render
 
 

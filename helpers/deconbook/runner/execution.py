@@ -23,7 +23,7 @@ from deconbook.runner.prose import in_plain_markdown, tags
 from deconbook.runner.sources import chapter_path, default_parameters
 
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
-_INPUT_ERRORS = {error.__name__ for error in (InputError, *InputError.__subclasses__())}
+_INPUT_ERRORS = {InputError.__name__, *(error.__name__ for error in InputError.__subclasses__())}
 
 
 class _ThisInterpreter(KernelSpecManager):
