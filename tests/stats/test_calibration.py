@@ -57,6 +57,8 @@ def test_it_says_when_the_bulk_adds_nothing():
     estimate, truth = cohort()
     unrelated = estimate[::-1].set_axis(estimate.index)
     assert any("adds nothing" in note for note in calibrate(unrelated, truth[:8]).notes)
+    mean = pd.DataFrame(truth[:8].mean().to_dict(), truth.index)
+    assert rmse(calibrate(unrelated, truth[:8]).proportions, truth) < 1.15 * rmse(mean, truth)
     assert not any("adds nothing" in note for note in calibrate(estimate, truth[:8]).notes)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -11,7 +12,7 @@ from deconbook.io.columns import SAMPLE_NAMES, named_like
 from deconbook.io.side_tables import read_text_table
 from deconbook.io.text import MISSING, NUMBER_LIKE, as_text, column_key, decimal_mark, parse_number
 
-Table = pd.DataFrame | str | Path
+Table: TypeAlias = pd.DataFrame | str | Path
 
 _SUBJECT_WORDS = "donor|subject|subj|individual|patient|participant|person|animal|mouse|rat|brain|br"
 _SUBJECT_NAME = re.compile(rf"({_SUBJECT_WORDS})(s|id|name|no|num|number|code)?")
@@ -82,7 +83,7 @@ def index_by_sample(table: pd.DataFrame, names: Sequence[str] | pd.Index | None,
     key = next(iter(candidates))
     if names is not None:
         wanted = as_text(pd.Index(names))
-        candidates = {column: _respelt(labels, wanted) for column, labels in candidates.items()}
+        candidates = {column: respelt(labels, wanted) for column, labels in candidates.items()}
         key = max(candidates, key=lambda column: len(set(candidates[column]) & set(wanted)))
     index = pd.Index(candidates[key], name="sample")
     if (index == "").any():
@@ -110,7 +111,7 @@ def _key_candidates(table: pd.DataFrame) -> dict[object, list[str]]:
     return labels
 
 
-def _respelt(labels: list[str], names: list[str]) -> list[str]:
+def respelt(labels: list[str], names: list[str]) -> list[str]:
     """Undo what R and spreadsheets do to names, as ``X01.a`` for ``01-a``, where only one name can be meant."""
     spare = pd.Series(sorted(set(labels) - set(names)), dtype=object)
     absent = pd.Series(sorted(set(names) - set(labels)), dtype=object)

@@ -11,11 +11,13 @@ from deconbook.io.measured import read_measured
 from deconbook.io.samples import Table
 from deconbook.stats.groups import composition_table
 
-# The strengths with which the measure may follow the estimate, and the standard deviation of their prior about one.
+# The strengths with which the measure may follow the estimate. Their prior is about one, with a spike at "not at all".
 _STRENGTHS = np.linspace(0, 2.5, 21)
-_STRENGTH_SPREAD = 0.3
-# The same for a type's own departure from the shared strength.
-_SLOPE_SPREAD = 0.3
+_PRIOR = np.exp(-(((_STRENGTHS - 1) / 0.3) ** 2) / 2) + (_STRENGTHS == 0)
+# The prior standard deviation of a type's own departure from the shared strength.
+_SLOPE_SPREAD = 0.2
+# A sample's errors in different types go together, so a fit counts for this part of its degrees of freedom.
+_INDEPENDENT = 0.75
 # A share this small tells little about a type's factor, or about its error.
 _SMALL_SHARE = 0.005
 # In a type's error, the pooled error of all types counts as this many samples.
@@ -31,8 +33,8 @@ def calibrate(estimate: Estimate | pd.DataFrame, measured: Table) -> Estimate:
 
     A measured share $y_k$ may follow the estimate $p_k$ by a factor, $y_k \propto a_k p_k^b$, or by a shift,
     $y_k = a_k + b p_k$. For each form and strength $b$, the $a_k$ reproduce the measured means. These models are
-    averaged by their fit and by a prior of $b$ near one, and each type's slope is then corrected as far as the measured
-    samples support. Types that were not measured share what is left, in the ratios of the estimate.
+    averaged by their fit and by a prior that $b$ is near one, or else zero. Each type's slope is then corrected as far
+    as the measured samples support. Types that were not measured share what is left, in the ratios of the estimate.
 
     Parameters
     ----------
@@ -130,8 +132,7 @@ def _predict(estimated: np.ndarray, measured: np.ndarray, wanted: np.ndarray) ->
     weights = seen / _variance(level)
     df = max((sizes - 1).sum() * (1 - 1 / len(sizes)), 1e-6)
     squares = (weights * (models[:, :count] - measured) ** 2).sum(axis=(1, 2))
-    # A sample's errors in different types go together, so the fit counts for half its degrees of freedom.
-    log_odds = -df / 4 * np.log(squares + 1e-12) - (np.tile(_STRENGTHS, 2) - 1) ** 2 / (2 * _STRENGTH_SPREAD**2)
+    log_odds = np.log(np.tile(_PRIOR, 2)) - _INDEPENDENT * df / 2 * np.log(squares + 1e-12)
     odds = np.exp(log_odds - log_odds.max())
     average = np.tensordot(odds / odds.sum(), models, 1)
     residuals = measured - average[:count]

@@ -120,8 +120,8 @@ def _tests(shares: pd.DataFrame, design: Design) -> list[pd.DataFrame]:
 
 def _moderated(variances: np.ndarray, df: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give standard errors that borrow from the other types, and their degrees of freedom."""
-    # The trend takes two types' worth of information, and the sum to one another.
-    most = (len(variances) - 3) * df.mean()
+    # The trend and the sum to one use up three types, and at its ends the trend rests on half of the others.
+    most = (len(variances) - 3) * df.mean() / 2
     if most <= 0:
         return np.sqrt(variances), df
     # The logit of a rare type varies more: as 1 / p at most, which is how counts of cells would.
