@@ -46,9 +46,10 @@ def test_an_installed_package_registers_a_method(sim7, tmp_path, monkeypatch):
     metadata = tmp_path / "flat_package-1.0.dist-info"
     metadata.mkdir()
     (metadata / "METADATA").write_text("Name: flat-package\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text("[deconbook.methods]\nflat = flat_package:METHOD\n")
+    (metadata / "entry_points.txt").write_text("[deconbook.methods]\nflat = flat_package:METHOD\nbroken = absent\n")
     monkeypatch.syspath_prepend(tmp_path)
-    assert list(registry.all_methods())[-1] == "flat"
+    with pytest.warns(UserWarning, match="'broken' .absent. cannot be loaded"):
+        assert list(registry.all_methods())[-1] == "flat"
     np.testing.assert_allclose(db.deconvolve(sim7.bulk, sim7.reference, method="flat").proportions, 1 / 7)
 
 

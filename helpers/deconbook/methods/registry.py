@@ -3,6 +3,7 @@
 import pkgutil
 import re
 import runpy
+import warnings
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -47,7 +48,12 @@ def all_methods() -> dict[str, Method]:
     """Give the record of every built-in and installed method by name, the default ones first."""
     names = sorted(_modules(), key=lambda name: (*DEFAULT_METHODS, name).index(name))
     records = {name: record for name in names if (record := _built_in(name))}
-    return records | {name: _installed(name) for name in _entry_points() if name not in records}
+    for name in sorted(_entry_points().keys() - records.keys()):
+        try:
+            records[name] = _installed(name)
+        except InputError as error:
+            warnings.warn(str(error), stacklevel=2)
+    return records
 
 
 def _name_from_title(title: str) -> str:
