@@ -17,6 +17,7 @@ from PIL import Image
 
 _GLUE_PREFIX = "application/papermill.record/"
 _HEADINGS = {"cell_type": "cell type"}
+_LONG_TEXT = 50
 _DOTS_PER_INCH = 160
 _PIXELS_PER_INCH = 112
 VALUE = re.compile(r"\{\{ ?(\w+) ?\}\}")
@@ -138,7 +139,8 @@ def show_table(
         cells.append(
             [_HEADINGS.get(name, " ".join(map(str, parts)).strip()), *(as_text(value, places) for value in values)]
         )
-        sides.append("number" if pd.api.types.is_numeric_dtype(values) else "text")
+        kind = "text long" if max(map(len, cells[-1][1:])) > _LONG_TEXT else "text"
+        sides.append("number" if pd.api.types.is_numeric_dtype(values) else kind)
     lines = list(zip(*cells, strict=True))
     widths = [max(map(len, column)) for column in cells]
     plain = ["  ".join(map(str.rjust, line, widths)) for line in lines]
@@ -179,4 +181,5 @@ def _image(figure: Figure) -> Image.Image:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(drawn, format="tiff", dpi=_DOTS_PER_INCH, facecolor="white", bbox_inches=bounds)
-    return Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+    # Without a round of k-means, pale greys take the tint of a nearby colour.
+    return Image.open(drawn).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=100_000)
