@@ -66,7 +66,8 @@ def test_every_role_is_filled_from_beside_the_file(study_of):
     assert study.gene_sets == {"glia": ["GFAP", "AQP4"]} and study.markers["gene"].tolist() == ["GFAP"]
     assert study.genes.loc["GFAP", "chromosome"] == "17"
     assert study.common_labels(study.reference.cell_types, study.truth.columns)["B2"] == "B"
-    assert study.references["reference"] is study.reference
+    assert study.references["reference"] is study.references.get("reference") is study.reference
+    assert study.references.get("absent") is None
 
 
 def test_missing_roles_are_named(study_of):

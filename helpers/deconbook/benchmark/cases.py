@@ -21,7 +21,6 @@ from deconbook.studies.roles import Cohort, Study
 SMALL = "small"
 NARROW = "narrow"
 SHIFT = "shifted"
-SHIFT_FOLD = 1.5
 
 # Roughly cortex. Each case draws its own mean composition around this, and other types get a tenth.
 _TYPICAL = {"Neuron": 0.55, "Excit": 0.38, "Inhib": 0.16, "Astro": 0.15, "Oligo": 0.15, "OligoOPC": 0.2}
@@ -76,8 +75,6 @@ class Case:
         What the truth is a share of: ``rna`` or ``cells``.
     donors
         Each sample's donor, where known. Intervals resample donors, or else samples.
-    groups
-        In a case-control case, whether each sample has the first type raised by `SHIFT_FOLD`.
     """
 
     name: str
@@ -87,13 +84,11 @@ class Case:
     simulated: bool = False
     truth_of: str = "rna"
     donors: pd.Series | None = None
-    groups: pd.Series | None = None
 
     def first(self, samples: int) -> "Case":
         """Keep the first few samples."""
         kept = self.bulk.samples[:samples]
-        groups = None if self.groups is None else self.groups[kept]
-        return replace(self, bulk=self.bulk.on_samples(kept), truth=self.truth.loc[kept], groups=groups)
+        return replace(self, bulk=self.bulk.on_samples(kept), truth=self.truth.loc[kept])
 
 
 def study_cases(study: Study, *, samples: int = 24, seed: int = 0) -> list[Case]:
@@ -184,8 +179,7 @@ def _signed(case: Case) -> Case:
     digest = crc32(case.truth.round(6).to_numpy().tobytes())
     names = case.bulk.samples + f"_{digest % 16**4:04x}"
     bulk = replace(case.bulk, values=case.bulk.values.set_axis(names, axis=1))
-    groups = None if case.groups is None else case.groups.set_axis(names)
-    return replace(case, bulk=bulk, truth=case.truth.set_axis(names), groups=groups)
+    return replace(case, bulk=bulk, truth=case.truth.set_axis(names))
 
 
 def _mixed_case(study: Study, recipe: Recipe, samples: int, seed: int) -> Case | None:
@@ -204,27 +198,24 @@ def _mixed_case(study: Study, recipe: Recipe, samples: int, seed: int) -> Case |
     if len(set(shared.values())) < 2:
         return None
     reference = reference.relabel(shared)
-    truth, groups = _composition(reference.cell_types, recipe.variant, samples, rng)
+    truth = _composition(reference.cell_types, recipe.variant, samples, rng)
     profiles = profiles.loc[:, profiles.columns.isin(truth.columns)]
     people = _varied_profiles(profiles[profiles.any(axis=1)], len(truth), rng)
     counts = mix_profiles(people, truth, noise=_GENE_NOISE, seed=rng).bulk.values
     bulk = Bulk(_with_library_effects(counts, rng), "counts", name, gene_lengths=lengths)
-    return Case(name, bulk, reference, truth, simulated=True, groups=groups)
+    return Case(name, bulk, reference, truth, simulated=True)
 
 
-def _composition(
-    cell_types: pd.Index, variant: str, samples: int, rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.Series | None]:
-    """Draw the true shares, and in a case-control case the groups."""
+def _composition(cell_types: pd.Index, variant: str, samples: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Draw the true shares. In a shifted case, every other sample has half as much again of the first type."""
     typical = pd.Series([_TYPICAL.get(label, 0.1) for label in cell_types], cell_types)
     means = random_shares(typical, samples=1, concentration=40, seed=rng).iloc[0] + 0.02
     concentration = 1000 if variant == NARROW else 25
     truth = random_shares(means, samples=5 if variant == SMALL else samples, concentration=concentration, seed=rng)
     if variant != SHIFT:
-        return truth, None
-    groups = pd.Series(np.arange(samples) % 2 == 1, truth.index)
-    truth.loc[groups, truth.columns[0]] *= SHIFT_FOLD
-    return shares(truth), groups
+        return truth
+    truth.iloc[1::2, 0] *= 1.5
+    return shares(truth)
 
 
 def _varied_profiles(profiles: pd.DataFrame, people: int, rng: np.random.Generator) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """Cases out, and estimates back in, as plain files: how a program in another language enters the benchmark."""
 
 import gzip
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +10,7 @@ from deconbook.core.errors import InputError, listing
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
 from deconbook.io.matching import match_inputs
-from deconbook.io.samples import read_samples
+from deconbook.io.samples import read_samples, respelt
 
 # With no time stamp, the same case gives the same bytes.
 _GZIP = {"method": "gzip", "compresslevel": 1, "mtime": 0}
@@ -68,9 +67,10 @@ def read_estimates(path: Path, case: Case) -> pd.DataFrame:
     samples = case.truth.dropna(how="all").index
     cell_types = case.reference.cell_types
     table = read_samples(path)
-    if _respelt(table.index, cell_types).isin(cell_types).any():
+    if cell_types.isin(respelt(list(table.index), list(cell_types))).any():
         table = table.T
-    table = table.set_axis(_respelt(table.index, samples)).set_axis(_respelt(table.columns, cell_types), axis=1)
+    table.index = respelt(list(table.index), list(samples))
+    table.columns = respelt(list(table.columns), list(cell_types))
     if len(absent := cell_types.difference(table.columns)):
         raise InputError(f"{path} has no cell type {listing(absent)}. It has {listing(table.columns, 12)}.")
     if len(absent := samples.difference(table.index)):
@@ -84,9 +84,3 @@ def read_estimates(path: Path, case: Case) -> pd.DataFrame:
     if not usable.all():
         raise InputError(f"In {path}, {listing(samples[~usable])} has a missing or negative share, or only zeros.")
     return shares(values.clip(lower=0))
-
-
-def _respelt(names: pd.Index, wanted: pd.Index) -> pd.Index:
-    """Undo R's ``make.names``, which turns ``17-002`` into ``X17.002``."""
-    in_r = {re.sub(r"\W", ".", name if name[:1].isalpha() else f"X{name}"): name for name in wanted}
-    return pd.Index([name if name in wanted else in_r.get(name, name) for name in names])

@@ -14,7 +14,7 @@ from deconbook.core.errors import InputError, NotApplicableError
 from deconbook.core.estimate import Estimate
 from deconbook.methods.apply import deconvolve
 from deconbook.methods.record import Method
-from deconbook.methods.registry import all_methods
+from deconbook.methods.registry import all_methods, get_method
 
 log = logging.getLogger("deconbook")
 
@@ -50,6 +50,15 @@ def can_be_ranked(record: Method) -> bool:
 def contestants() -> list[str]:
     """Name the built-in and installed methods that can be ranked."""
     return [name for name, record in all_methods().items() if can_be_ranked(record)]
+
+
+def entrant_title(name: str) -> str:
+    """Give a title only where it spells the name: two outside methods may share a title, but never a name."""
+    try:
+        title = get_method(name).title
+    except InputError:
+        return name
+    return title if title.lower() == name else name
 
 
 def attempt_case(case: Case, records: Sequence[Method], *, markers: str | None = None, seed: int = 0) -> Attempts:
@@ -144,6 +153,6 @@ def rankings(scores: pd.DataFrame, *, seed: int = 0) -> dict[str, pd.DataFrame]:
             heading = f"{title}, {total} case{'s' * (total > 1)}"
             if len(cases) < total:
                 first = next(name for name, ran in entrants.items() if ran == cases)
-                heading = f"{title}, the {len(cases)} of {total} cases on which {first} ran"
+                heading = f"{title}, the {len(cases)} of {total} cases on which {entrant_title(first)} ran"
             tables[heading] = standings(own[own["case"].isin(cases)], seed=seed)
     return tables

@@ -6,9 +6,9 @@ from textwrap import fill
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deconbook.benchmark.leaderboard import BASELINES
+from deconbook.benchmark.leaderboard import BASELINES, entrant_title
 from deconbook.benchmark.scoring import with_intervals
-from deconbook.plots.style import GREY, method_colours, method_title, panels, short
+from deconbook.plots.style import GREY, method_colours, panels, short
 
 
 def plot_standings(tables: Mapping[str, pd.DataFrame]) -> Figure:
@@ -26,17 +26,11 @@ def plot_standings(tables: Mapping[str, pd.DataFrame]) -> Figure:
         ax.set(title=fill(title, 64 // len(axes)), ylim=(len(rows) - 0.5, -0.5))
         ax.grid(axis="x", color="#e4e4e4")
     axes[0].set_xlim(left=0)
-    axes[0].set_yticks(range(len(rows)), [short(_title(name)) for name in rows])
+    axes[0].set_yticks(range(len(rows)), [short(entrant_title(name)) for name in rows])
     figure.supxlabel("Error in share (RMSE); lower is better", fontsize="medium")
     return figure
 
 
 def standings_text(table: pd.DataFrame) -> pd.DataFrame:
     """Write a table of standings as text, with its intervals and the methods' titles."""
-    return with_intervals(table, ("rmse", "within", "ratio")).rename(index=_title).rename_axis("Method")
-
-
-def _title(name: str) -> str:
-    """Give a title only where it spells the name: two outside methods may share a title, but never a name."""
-    title = method_title(name)
-    return title if title.lower() == name else name
+    return with_intervals(table, ("rmse", "within", "ratio")).rename(index=entrant_title).rename_axis("Method")

@@ -252,7 +252,12 @@ def real_study() -> Study:
             "Becht 2016",
             "RNA of sorted blood cells, mixed by design into tumour RNA that the reference lacks, on arrays",
         ),
-        replace(public_cohorts()["retina-2"], name="retina", source="DeMixSC"),
+        replace(
+            public_cohorts()["retina-2"],
+            name="retina",
+            description="Human retina, with sequenced nuclei",
+            source="DeMixSC",
+        ),
         _cohort(
             _finotello,
             [_FINOTELLO, _BLOOD_CELLS],

@@ -63,6 +63,10 @@ class References(Mapping[str, Reference]):
             raise unknown("reference", name, self.entries)
         return self.entries[name].data.value
 
+    def get(self, name: str, default: Any = None) -> Any:
+        """Give a reference, or the default if there is none of this name."""
+        return self[name] if name in self.entries else default
+
     def __contains__(self, name: object) -> bool:
         return name in self.entries
 
