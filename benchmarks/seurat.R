@@ -6,7 +6,7 @@ library(Matrix)
 counts <- new("dgCMatrix", i = part("indices"), p = part("indptr"), x = as.numeric(part("data")),
   Dim = c(length(genes), nrow(cells)), Dimnames = list(genes, rownames(cells)))
 normalised <- counts
-normalised@x <- log1p(counts@x * rep(1e4 / colSums(counts), diff(counts@p)))
+normalised@x <- log1p(counts@x * rep(1e4 / unname(colSums(counts)), diff(counts@p)))
 
 setClass("Assay", representation(counts = "ANY", data = "ANY"))
 setClass("Seurat", representation(assays = "list", meta.data = "data.frame"))

@@ -5,14 +5,18 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba import njit
+from numba.core import caching
 from scipy import sparse
 
 import deconbook as db
 from deconbook.core import sources
+from deconbook.core.kernels import compiled
 
 
+@pytest.mark.parametrize("layout", [np.array, sparse.csc_array])
 @given(st.integers(0, 1000), st.sampled_from([7, 100, 10**6]), st.sampled_from([1.0, 0.37, 20.0]))
-def test_sums_equal_the_dense_ones(seed, block_entries, scale):
+def test_sums_equal_the_dense_ones(layout, seed, block_entries, scale):
     rng = np.random.default_rng(seed)
     counts, names = scale * rng.poisson(1.5, (40, 12)), rng.integers(9, size=12).astype(str)
     labels = pd.DataFrame({"cell_type": rng.choice(list("abc"), 40), "donor": rng.choice(list("xy"), 40)})
@@ -21,12 +25,17 @@ def test_sums_equal_the_dense_ones(seed, block_entries, scale):
     types, totals, weights = labels["cell_type"].iloc[chosen], dense.sum(axis=1), rng.random((2, 30))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sources, "BLOCK_ENTRIES", block_entries)
-        reference = db.Reference.from_cells(counts, names, labels).on_cells(chosen)
+        reference = db.Reference.from_cells(layout(counts), names, labels).on_cells(chosen)
         assert np.allclose(reference.cells.matrix().toarray(), dense)
         assert np.allclose(reference.cells.weighted_sums(sparse.csr_array(weights)), weights @ dense)
         assert list(reference.cells.detected()) == list((dense > 0).sum(axis=1))
         assert np.allclose(reference.profiles.T, dense.groupby(types).mean())
         moments = reference.moments
+        some = reference.genes[::-2]
+        held = reference.on_genes(some)
+        assert np.allclose(held.cells.matrix().toarray(), dense[some])
+        shares = dense[some].div(dense[some].sum(axis=1), axis=0).groupby(types).sum()
+        assert np.allclose(held.cells.share_sums(held.type_codes, len(held.cell_types)), shares)
     terms = {
         "detected": dense > 0,
         "log_normalised": np.log2(dense.div(totals / totals.mean(), axis=0) + 1),
@@ -47,3 +56,15 @@ def test_impossible_counts_are_refused(value, cause, sums):
     )
     with pytest.raises(db.InputError, match=cause):
         getattr(reference, sums)
+
+
+def test_the_loops_run_where_no_cache_can_be_written(monkeypatch):
+    # numba has no place for a cache once its list of places is empty, as with a read-only install and home.
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+
+    def double(value):
+        return 2 * value
+
+    with pytest.raises(RuntimeError, match="cannot cache"):
+        njit(cache=True)(double)
+    assert compiled(double)(21) == 42

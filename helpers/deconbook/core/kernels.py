@@ -11,8 +11,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import njit, uintp
+from numba import njit
 from numba.extending import register_jitable
+from numpy import uintp
 
 TYPE_SUMS = ("detected", "log_normalised", "squares", "log_count", "log_count_squares", "share")
 _SMALL_COUNTS = 64

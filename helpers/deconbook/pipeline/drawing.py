@@ -5,6 +5,7 @@ import pickle
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -17,7 +18,7 @@ from deconbook.plots.style import use_style
 
 MOST_TYPES = 12
 _MOST_GROUPS = 8
-_FILES = {"svg.fonttype": "none", "svg.hashsalt": "deconbook", "pdf.fonttype": 42}
+_FILES: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "deconbook", "pdf.fonttype": 42}
 
 
 def draw_figures(folder: Path, shares: pd.DataFrame, label: str, groups: pd.Series | None, first: list[str]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import uintp
+from numpy import uintp
 
 from deconbook.core.kernels import compiled, inner_loop
 

@@ -15,7 +15,8 @@ def _central(values: np.ndarray, trim: float) -> np.ndarray:
     high = ordered[last]
 
     def is_inside(value: float) -> bool:
-        return first <= np.count_nonzero(values < value) + (np.count_nonzero(values == value) - 1) / 2 <= last
+        rank = np.count_nonzero(values < value) + (np.count_nonzero(values == value) - 1) / 2
+        return bool(first <= rank <= last)
 
     return (values >= low if is_inside(low) else values > low) & (values <= high if is_inside(high) else values < high)
 
