@@ -118,18 +118,24 @@ def _expand(
         for g in range(point.shape[2]):
             top, bottom, excess, top_pull, bottom_pull, excess_pull = _gene_terms(point, steps, target, i, g)
             pull = top_pull + bottom_pull + excess_pull
-            step = (pull - (top + bottom) * width - (top - bottom) * shifts[row, g]) / (top + bottom + excess)
-            steps[i, 0, g] = step + width + shifts[row, g]
-            steps[i, 1, g] = step + width - shifts[row, g]
-            steps[i, 2, g] = step
-            steps[i, 3, g] = top_pull - top * (step + width + shifts[row, g])
-            steps[i, 4, g] = bottom_pull - bottom * (step + width - shifts[row, g])
-            steps[i, 5, g] = excess_pull - excess * step
-            falls[row, g] = 0
-        for k in range(6):
-            for g in range(point.shape[2]):
-                fall = -steps[i, k, g] / point[i, k, g]
-                falls[row, g] = fall if fall > falls[row, g] else falls[row, g]
+            shift = shifts[row, g]
+            step = (pull - (top + bottom) * width - (top - bottom) * shift) / (top + bottom + excess)
+            fall = _set_steps(point, steps, i, 0, g, step + width + shift, top, top_pull, 0.0)
+            fall = _set_steps(point, steps, i, 1, g, step + width - shift, bottom, bottom_pull, fall)
+            falls[row, g] = _set_steps(point, steps, i, 2, g, step, excess, excess_pull, fall)
+
+
+@inner_loop
+def _set_steps(
+    point: np.ndarray, steps: np.ndarray, i: int, k: int, g: int, step: float, ratio: float, pull: float, fall: float
+) -> float:
+    """Store the steps of one constraint's slack and dual, and give the steepest relative fall so far."""
+    dual_step = pull - ratio * step
+    steps[i, k, g] = step
+    steps[i, k + 3, g] = dual_step
+    # The slack is the dual ÷ ratio, so one division serves both.
+    dual_fall = (-dual_step if -dual_step > -step * ratio else -step * ratio) / point[i, k + 3, g]
+    return dual_fall if dual_fall > fall else fall
 
 
 @compiled
