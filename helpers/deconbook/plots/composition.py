@@ -46,9 +46,9 @@ def stacked_bars(tables: Mapping[str, pd.DataFrame], *, label: str = "Share of R
         ax.set(title=title, xlim=(edges[0], edges[-1]), ylim=(0, 1), xticks=[], yticks=[0, 0.5, 1])
         if len(table) * columns <= _MOST_LABELS * 0.7 and (not alike or position >= len(tables) - columns):
             ax.set_xticks(range(len(table)), map(short, table.index), rotation=90)
-    if any(len(ax.get_xticks()) for ax in axes):
+    if labelled_rows := sum(len(ax.get_xticks()) > 0 for ax in axes[::columns]):
         longest = max(len(short(name)) for table in tables.values() for name in table.index)
-        figure.set_figheight(figure.get_figheight() + 0.08 * longest)
+        figure.set_figheight(figure.get_figheight() + 0.08 * longest * labelled_rows)
     figure.supylabel(label, fontsize="medium")
     legend_above(figure, colours)
     return figure
