@@ -76,7 +76,7 @@ def files(sim7, tmp_path):
     bulk.to_csv(tmp_path / "my counts.csv")
     sim7.reference.signature().to_csv(tmp_path / "signature.csv")
     columns = {"state": ["Control", "Case"] * 4, AWKWARD: [61, 70, 55, 58, 80, 66, 49, 72]}
-    pd.DataFrame(columns, bulk.columns).to_csv(tmp_path / "samples.csv")
+    pd.DataFrame(columns | {"tube": bulk.columns}).to_csv(tmp_path / "samples.csv", index=False)
     return tmp_path
 
 

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -9,8 +10,9 @@ from markupsafe import escape
 
 from deconbook import Bulk, Estimate
 from deconbook.cli import build_parser
+from deconbook.methods import missing_types
 from deconbook.methods.registry import get_method
-from deconbook.pipeline import checks
+from deconbook.pipeline import answer, checks
 from deconbook.pipeline.analysis import Analysis, analyse
 from deconbook.pipeline.report import short_names, write_report
 from deconbook.pipeline.results import Results
@@ -57,9 +59,9 @@ def test_a_report_of_twenty_thousand_samples_names_each_flagged_one_and_stays_sm
     analysis = made_up(20_000, hspe=0, music=0.1)
     analysis.fit.loc[19_900:19_999, "status"] = "missing neurons"
     page = report(analysis, tmp_path)
-    answer = page[page.index('id="answer"') : page.index("</section>")]
-    assert "averaged over 20,000 samples is: B 60%, A 40%" in answer
-    assert re.findall(r"s(\d{5})", answer) == [str(number) for number in range(19_900, 20_000)]
+    opening = page[page.index('id="answer"') : page.index("</section>")]
+    assert "averaged over 20,000 samples is: B 60%, A 40%" in opening
+    assert re.findall(r"s(\d{5})", opening) == [str(number) for number in range(19_900, 20_000)]
     assert '<th scope="row">s19999</th><td class="text">50.0%</td>' in page
     assert len(page) < 2_000_000
 
@@ -81,6 +83,20 @@ def test_each_fault_raises_its_own_caution_alone(analysis, caution):
 
 def test_bisques_mean_raises_no_caution():
     assert checks.cautions(made_up(20, hspe=0, music=0.1, bisque=0.4)) == []
+
+
+def test_shares_of_different_things_are_not_compared_in_level():
+    analysis = made_up(20, hspe=0, music=0.2)
+    analysis.estimates["music"] = replace(analysis.estimates["music"], fraction_of="cells")
+    assert checks.cautions(analysis) == []
+
+
+def test_a_missing_class_is_said_once_with_its_samples():
+    analysis = made_up(3, hspe=0)
+    note = missing_types._note("neurons", pd.DataFrame({"s1": [9.0]}, ["SYT1"]), 3, SimpleNamespace(name="atlas"))
+    analysis.estimates["hspe"] = replace(analysis.leading, notes=(note,))
+    analysis.fit.loc[1, "status"] = "missing neurons"
+    assert [line for line in answer.summary(Results(analysis)) if "neurons" in line] == [f"Be wary of 's1'. {note}"]
 
 
 def test_a_sample_from_another_tissue_is_named(sim7):

@@ -1,5 +1,7 @@
 """``deconbook run`` with a sample table, measured samples and several references."""
 
+from pathlib import Path
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -58,9 +60,11 @@ def test_one_command_goes_from_counts_to_a_paper(study, tmp_path):
     assert np.abs(read("calibrated", index_col="sample") - study).to_numpy().mean() < 0.01
     assert read("proportions").query("method == 'calibrated'")[["lower", "upper"]].notna().all(axis=None)
     page = (tmp_path / "out/report.html").read_text("utf-8")
-    assert "Other methods: 1 of 1 in agreement. Other references: 1 of 1 in agreement." in page
+    assert "It is also found by 1 of 1 other methods and 1 of 1 other references." in page
     text = (tmp_path / "out/methods.md").read_text("utf-8")
-    assert all(part in text for part in (db.__version__, "age and kit", "12 levels of person", "Phipson et al. (2022)"))
+    assert all(part in text for part in (db.__version__, "age and kit", "the 12 subjects", "Phipson et al. (2022)"))
+    assert "compared in share of RNA, before calibration" in page
+    assert text.index("propeller") < text.index("Separately, the estimates were calibrated")
     figures = {path.name for path in (tmp_path / "out/figures").iterdir()}
     assert figures == {"composition.svg", "composition.pdf", "groups.svg", "groups.pdf"}
     cell = openpyxl.load_workbook("out/estimates.xlsx")["groups"]["B2"]
@@ -84,6 +88,51 @@ def test_a_reference_that_the_method_cannot_use_keeps_the_other_results(study, c
     assert len(read("music")) == 24
 
 
+def test_genes_do_not_depend_on_the_kind_of_share(study):
+    tables = []
+    for fractions in ("rna", "cells"):
+        design = "--samples samples.csv --group state --subject none --genes"
+        assert run(f"--no-report --reference atlas.h5ad {design} --fractions {fractions}") == 0
+        tables.append(read("genes", index_col="gene").sort_index())
+    pd.testing.assert_frame_equal(*tables, atol=1e-6)
+
+
+def test_a_sample_in_no_group_may_have_gaps_and_its_batch_is_still_removed(study):
+    samples = pd.read_csv("samples.csv", index_col=0)
+    samples.loc["s1", ["state", "age", "person"]] = None
+    samples.assign(site="here").to_csv("samples.csv")
+    design = "--samples samples.csv --group state --covariate age --covariate site --subject person --batch kit"
+    assert run(f"--reference signature.csv {design}") == 0
+    shares = read("hspe", index_col="sample")
+    assert np.abs(shares.loc["s0"] - shares.loc["s1"]).max() < 0.02
+    assert "terms for age and kit," in Path("out/methods.md").read_text("utf-8")
+
+
+def test_too_few_samples_for_the_genes_is_said_in_the_answer_with_sound_advice(study):
+    samples = pd.read_csv("samples.csv", index_col=0)
+    samples.assign(state=samples["state"].head(8)).to_csv("samples.csv")
+    assert run("--reference signature.csv --samples samples.csv --group state --genes") == 1
+    answer, _ = Path("out/report.html").read_text("utf-8").split("</section>")
+    assert "8 samples are too few to adjust for 7 cell types" in answer
+    assert "--subject none" not in answer
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("", "such as multibrain"),
+        ("--reference signature.csv --method music --method other.py --measured measured.csv", "needs single cells"),
+        ("--reference signature.csv --reference atlas.h5ad --method free.py", "without a reference"),
+    ],
+)
+def test_a_run_with_no_fit_leading_method_says_why(study, capsys, options, cause):
+    source = "import deconbook as db\nsolve = lambda p: db.Estimate(p.table(1 / 7), {})\nMETHOD = db.Method({})"
+    Path("other.py").write_text(source.format(None, "title='Other', solve=solve, share_of=None"))
+    Path("free.py").write_text(source.format("'rna'", "title='Free', solve=solve, needs='nothing'"))
+    assert main(f"run --bulk bulk.csv --out out --no-report {options}".split()) == 2
+    assert cause in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -93,6 +142,7 @@ def test_a_reference_that_the_method_cannot_use_keeps_the_other_results(study, c
         ("--samples samples.csv --group state=control_", "Did you mean 'Control'"),
         ("--samples samples.csv --group kit", "baseline"),
         ("--samples samples.csv --group state --batch state", "'state'"),
+        ("--samples samples.csv --group state --subject donor", "Unknown sample column 'donor'"),
         ("--merge Neuron=Excit,Inhb", "Did you mean 'Inhib'"),
         ("--merge Neuron", "NEW=OLD,OLD"),
         ("--drop Microglia", "Did you mean 'Micro'"),

@@ -9,7 +9,8 @@ from starlette.responses import FileResponse
 from deconbook.app import layout
 from deconbook.app.workspace import OUT, Outcome, Uploads, Workspace, place
 from deconbook.core.errors import InputError
-from deconbook.io.samples import read_samples
+from deconbook.io.columns import SAMPLE_NAMES, named_like
+from deconbook.io.side_tables import read_text_table
 
 _POLL_SECONDS = 0.2
 
@@ -87,7 +88,9 @@ def session(form: Inputs, output: Outputs, tab: Session) -> None:
 def _columns(uploads: Uploads) -> list[str]:
     with TemporaryDirectory() as folder:
         (name, *_) = place(uploads, Path(folder))
-        return [str(column) for column in read_samples(Path(folder, name)).columns]
+        columns = read_text_table(Path(folder, name)).columns
+    # Any column may hold the samples' names, and only the run, which has the bulk, can tell which.
+    return [column for column in columns if column and column not in named_like(columns, SAMPLE_NAMES)[:1]]
 
 
 def _arguments(form: Inputs, workspace: Workspace, answers: dict[str, str]) -> list[str]:

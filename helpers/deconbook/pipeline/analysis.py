@@ -130,6 +130,11 @@ def analyse(
             if label in chosen and record.needs != "nothing":
                 analysis.marker_sets[name] = label
     if not analysis.estimates:
+        if reference is None and all(record.needs != "nothing" for record in records.values()):
+            raise InputError(
+                "No method could run: each needs a reference. Give --reference an atlas, a signature or a built-in "
+                "name, such as multibrain for cortex. 'deconbook list' shows them all."
+            )
         why = " ".join(dict.fromkeys((analysis.skipped | analysis.failed).values()))
         raise InputError(f"No method could run. {why}")
     for reason in analysis.skipped.values():

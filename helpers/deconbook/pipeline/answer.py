@@ -1,5 +1,6 @@
 """A run's answer in sentences, with which the report opens and the terminal's output ends."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,33 +8,29 @@ import pandas as pd
 from deconbook.core.errors import listing
 from deconbook.core.estimate import Estimate
 from deconbook.methods.registry import get_method
+from deconbook.pipeline.analysis import Analysis
 from deconbook.pipeline.checks import flagged_samples, leading_fit
-from deconbook.pipeline.results import FDR, Comparison, Results
+from deconbook.pipeline.results import FDR, Comparison, Results, unit
 
 _MOST_TYPES = 8
 _MOST_FINDINGS = 6
 
 
-def unit(estimate: Estimate) -> str:
-    """Say what an estimate's numbers are."""
-    if estimate.fraction_of is None:
-        return "score"
-    if estimate.fraction_of == "rna" and estimate.rna_per_unit is not None:
-        return f"share of {get_method(estimate.method).share_of}"
-    return {"rna": "share of RNA", "cells": "share of cells", "measured": "calibrated share"}[estimate.fraction_of]
-
-
 def composition(estimate: Estimate) -> str:
     """Give the mean shares, the largest first."""
-    title = "calibration" if estimate.fraction_of == "measured" else get_method(estimate.method).title
-    if estimate.fraction_of is None:
-        return f"{title} gives scores. They order the samples within a cell type, and are shares of nothing."
+    if estimate.fraction_of == "measured":
+        opening = "After calibration, the share"
+    else:
+        title = get_method(estimate.method).title
+        if estimate.fraction_of is None:
+            return f"The scores of {title} order the samples within a cell type. They cannot be compared between types."
+        opening = f"By {title}, the {unit(estimate)}"
     means = estimate.values.mean().sort_values(ascending=False)
     parts = [f"{name} {_percent(share)}" for name, share in means.head(_MOST_TYPES).items()]
     if len(means) > _MOST_TYPES:
         parts.append(f"and {_percent(means.iloc[_MOST_TYPES:].sum())} for the other {len(means) - _MOST_TYPES}")
     samples = f"averaged over {len(estimate.values):,} samples" if len(estimate.values) > 1 else "in the one sample"
-    return f"By {title}, the {unit(estimate)} {samples} is: {', '.join(parts)}."
+    return f"{opening} {samples} is: {', '.join(parts)}."
 
 
 def _percent(share: float) -> str:
@@ -45,7 +42,7 @@ def group_findings(comparison: Comparison) -> Iterator[str]:
     findings = comparison.findings
     if findings.empty:
         design = comparison.design
-        yield f"No cell type's share differs between '{design.baseline}' and {listing(design.groups)} at FDR {FDR}."
+        yield f"No cell type's share in {listing(design.groups)} differs from that in '{design.baseline}' (FDR {FDR})."
         bound = comparison.shares[["lower", "upper"]].abs().max(axis=None)
         yield f"The 95% intervals leave room for differences of up to {100 * bound:.1f} percentage points."
     for _, row in findings.head(_MOST_FINDINGS).iterrows():
@@ -56,17 +53,22 @@ def group_findings(comparison: Comparison) -> Iterator[str]:
             f"{'higher' if row['difference'] > 0 else 'lower'} in '{row['group']}' than in '{row['baseline']}' "
             f"(95% interval {low:.{places}f} to {high:.{places}f}; FDR {row['fdr']:.2g})."
         )
-        for kind in ("method", "reference"):
-            if votes := support(comparison, row, kind):
-                sentence += f" Other {kind}s: {votes}."
+        votes = {kind: support(comparison, row, kind) for kind in ("method", "reference")}
+        if agreeing := [f"{count} other {kind}s" for kind, count in votes.items() if count]:
+            sentence += f" It is also found by {' and '.join(agreeing)}."
+        for kind in votes:
+            if opposed := support(comparison, row, kind, sign=-1):
+                sentence += f" The opposite is found by {opposed} other {kind}s."
         yield sentence
     if len(findings) > _MOST_FINDINGS:
         yield f"These are the strongest {_MOST_FINDINGS} of {len(findings)} differences at FDR {FDR}."
 
 
-def doubtful_groups(results: Results) -> Iterator[str]:
-    """Name the groups in which most samples hold cells that the reference lacks."""
+def group_caveats(results: Results) -> Iterator[str]:
+    """Say that the tests are not calibrated, and name the groups that mostly hold cells which the reference lacks."""
     if results.comparison:
+        if results.calibrated:
+            yield f"The groups are compared in {unit(results.analysis.leading)}, before calibration."
         groups = results.comparison.design.labels
         lacking = leading_fit(results.analysis)["status"].str.contains("missing")[groups.index].groupby(groups).mean()
         if len(doubtful := lacking.index[lacking > 0.5]):
@@ -76,18 +78,16 @@ def doubtful_groups(results: Results) -> Iterator[str]:
             )
 
 
-def support(comparison: Comparison, finding: pd.Series, kind: str) -> str:
-    """Count the other methods or references that find the same difference at p < 0.05, and the opposite one."""
+def support(comparison: Comparison, finding: pd.Series, kind: str, sign: int = 1) -> str:
+    """Count the other methods or references that find the same difference at p < 0.05, or with -1 the opposite one.
+
+    It is empty if none has the cell type, or if none finds the opposite.
+    """
+    keys = {"kind": kind, "cell_type": finding["cell_type"], "group": finding["group"]}
     tests = comparison.replications
-    tests = tests[tests["kind"] == kind]
-    if tests.empty:
-        return ""
-    tests = tests[(tests["cell_type"] == finding["cell_type"]) & (tests["group"] == finding["group"])]
-    if tests.empty:
-        return "none has this type"
-    signs = tests.loc[tests["p"] < 0.05, "difference"] * finding["difference"]
-    opposite = f", {(signs < 0).sum()} opposite" if (signs < 0).any() else ""
-    return f"{(signs > 0).sum()} of {len(tests)} in agreement{opposite}"
+    tests = tests[tests[list(keys)].eq(pd.Series(keys)).all(axis=1)]
+    count = ((tests["p"] < 0.05) & (sign * tests["difference"] * finding["difference"] > 0)).sum()
+    return f"{count} of {len(tests)}" if count or (sign > 0 and len(tests)) else ""
 
 
 def gene_counts(comparison: Comparison) -> pd.DataFrame:
@@ -110,27 +110,46 @@ def gene_findings(comparison: Comparison) -> Iterator[str]:
     for group, _, unadjusted, adjusted, explained in counts.itertuples(name=None):
         if unadjusted or adjusted:
             yield (
-                f"In '{group}', the number of genes that differ is {unadjusted:,}, and composition explains "
-                f"{explained:,} of them. After adjusting for composition it is {adjusted:,}."
+                f"Genes that differ in '{group}': {unadjusted:,}, of which composition explains {explained:,}. "
+                f"At equal composition: {adjusted:,}."
             )
         else:
             yield f"No gene differs in '{group}' at FDR {FDR}, with or without adjustment for composition."
 
 
+def flags(analysis: Analysis) -> dict[str, pd.Index]:
+    """Give a sentence for each flag, with its samples. For a missing class of cells it is the check's own note."""
+    total = len(analysis.leading.values)
+    sentences = {}
+    for reason, samples in flagged_samples(analysis).items():
+        about = f" {reason.removeprefix('missing ')}, which"
+        notes = [note for note in analysis.leading.notes if re.search(f"holds?{re.escape(about)}", note)]
+        sentences[notes[0] if notes else f"Flagged in {len(samples):,} of {total:,} samples: {reason}."] = samples
+    return sentences
+
+
+def other_notes(analysis: Analysis) -> list[str]:
+    """Give the leading method's notes that `flags` does not."""
+    said = flags(analysis)
+    return [note for note in analysis.leading.notes if note not in said]
+
+
 def summary(results: Results) -> Iterator[str]:
     """Give the answer for the terminal."""
-    leading = results.analysis.leading
-    yield from leading.notes
+    analysis = results.analysis
+    yield from other_notes(analysis)
     if results.comparison:
         yield from results.comparison.design.notes
     yield ""
-    yield composition(leading)
+    yield composition(analysis.leading)
+    if caveat := get_method(analysis.leading.method).caveat:
+        yield caveat
     if results.calibrated:
         yield composition(results.calibrated)
         yield from results.calibrated.notes
     if results.comparison:
-        yield from doubtful_groups(results)
+        yield from group_caveats(results)
         yield from group_findings(results.comparison)
         yield from gene_findings(results.comparison)
-    for reason, samples in flagged_samples(results.analysis).items():
-        yield f"Be wary of {listing(samples)}: {reason}."
+    for sentence, samples in flags(analysis).items():
+        yield f"Be wary of {listing(samples)}. {sentence}"

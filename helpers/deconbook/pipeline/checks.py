@@ -7,6 +7,7 @@ import pandas as pd
 from deconbook.core.errors import listing
 from deconbook.methods.registry import get_method
 from deconbook.pipeline.analysis import Analysis
+from deconbook.pipeline.results import unit
 
 # Rules of thumb. Each sentence states the one that it applies.
 _WIDE_GAP = 0.15
@@ -31,7 +32,7 @@ def flagged_samples(analysis: Analysis) -> dict[str, pd.Index]:
     """Give each reason to doubt a sample's leading estimate, with the samples that it applies to."""
     fit = leading_fit(analysis)
     statuses = fit["status"].str.split("; ").explode()
-    reasons = statuses[statuses != "ok"].str.replace("^missing ", "the reference is missing ", regex=True)
+    reasons = statuses[statuses != "ok"]
     flags = {reason: reasons.index[reasons == reason] for reason in reasons.unique()}
     poor = fit["r"] < _POOR_FIT
     flags[f"poor fit (r under {_POOR_FIT})"] = fit.index[poor]
@@ -50,9 +51,13 @@ def comparable_shares(analysis: Analysis) -> dict[str, pd.DataFrame]:
 
 
 def levels(analysis: Analysis) -> pd.DataFrame:
-    """Give cell types × methods: the mean share, by each method whose mean comes from the bulk."""
-    tables = comparable_shares(analysis)
-    return pd.DataFrame({name: table.mean() for name, table in tables.items() if get_method(name).own_level})
+    """Give cell types × methods: the mean share, where it comes from the bulk and is in the leading method's unit."""
+    means = {
+        name: table.mean()
+        for name, table in comparable_shares(analysis).items()
+        if get_method(name).own_level and unit(analysis.estimates[name]) == unit(analysis.leading)
+    }
+    return pd.DataFrame(means)
 
 
 def agreement(analysis: Analysis) -> pd.DataFrame:
@@ -75,8 +80,7 @@ def correlations(first: pd.DataFrame, second: pd.DataFrame) -> pd.Series:
 
 def cautions(analysis: Analysis) -> list[str]:
     """Give the signs of trouble with cell types, methods and the reference."""
-    found = [f"{listing(flags.index[flags], 8)}: {text}" for flags, text in _checks(analysis) if flags.any()]
-    return [*analysis.failed.values(), *found]
+    return [f"{listing(flags.index[flags], 8)}: {text}" for flags, text in _checks(analysis) if flags.any()]
 
 
 def checks_not_run(analysis: Analysis) -> Iterator[str]:
@@ -92,7 +96,10 @@ def checks_not_run(analysis: Analysis) -> Iterator[str]:
     if fit["r"].isna().all():
         yield "The fit could not be measured. That needs proportions of a reference's cell types."
     if agreement(analysis).empty:
-        yield "The methods could not be compared. That needs three samples, and two methods that give proportions."
+        yield (
+            "The methods could not be compared. "
+            "That needs three samples, and shares of a reference's cell types from the leading method and another."
+        )
     if analysis.marker_evidence.empty:
         yield "The markers could not be checked, since no method was given genes that are assigned to cell types."
     elif analysis.marker_evidence["coherence"].isna().all():

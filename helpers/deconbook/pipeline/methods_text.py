@@ -8,9 +8,9 @@ from typing import Any
 from deconbook.core.errors import printable
 from deconbook.core.works import works
 from deconbook.methods.registry import get_method
-from deconbook.pipeline.answer import unit
-from deconbook.pipeline.results import Comparison, Results
+from deconbook.pipeline.results import Comparison, Results, unit
 from deconbook.studies.builtin import FACTS
+from deconbook.studies.imaging import ROUGH_SIZES
 
 _GENE_SETS = {
     r"mean-ratio-top(\d+)": r"the top \1 markers of each cell type by Mean Ratio",
@@ -44,14 +44,14 @@ def methods_text(results: Results, record: dict[str, Any]) -> tuple[str, list[st
     """Give the paragraph and its list of references, as plain text. ``record`` is the content of ``run.json``."""
     citations = Citations()
     sentences = [*_deconvolution(results, record, citations)]
+    if results.comparison:
+        sentences += _tests(results.comparison, citations)
     if results.calibrated:
         measured = len(results.calibrated.details["measured"])
         sentences.append(
-            f"The estimates were also calibrated to {measured} samples of measured composition, "
-            "and the error of that was found by leaving measured samples out."
+            f"Separately, the estimates were calibrated to {measured} samples of measured composition. "
+            "The calibration's error was found by leaving measured samples out in turn."
         )
-    if results.comparison:
-        sentences += _tests(results.comparison, citations)
     return printable(" ".join(sentences)), citations.references()
 
 
@@ -95,9 +95,9 @@ def _deconvolution(results: Results, record: dict[str, Any], citations: Citation
     libraries = ", ".join(f"{name} {version}" for name, version in versions.items() if name != "deconbook")
     samples = len(analysis.leading.values)
     yield (
-        f"The cell-type composition of {samples:,} bulk RNA-seq sample{'s' * (samples > 1)} was estimated with "
-        f"deconbook {versions['deconbook']} ({libraries}; seed {record['seed']}), using its implementation of "
-        f"{_method(leading, record, citations)}, as each type's {unit(analysis.leading)}."
+        f"The cell-type composition of {samples:,} bulk RNA-seq sample{'s' * (samples > 1)} was estimated by "
+        f"{_method(leading, record, citations)}, as each type's {unit(analysis.leading)}, "
+        f"in deconbook {versions['deconbook']} ({libraries}; seed {record['seed']})."
     )
     if leading in analysis.marker_sets:
         types = list(analysis.leading.values.columns)
@@ -107,39 +107,52 @@ def _deconvolution(results: Results, record: dict[str, Any], citations: Citation
         gene_set = analysis.marker_sets[leading]
         source = citations.cite("huukimyers2025") if gene_set.startswith("mean-ratio") else ""
         yield f"The method was given {gene_set_in_words(gene_set)}{source}, {genes:,} genes in all."
-    for option, verb in {"where": "cut to the cells with", "merge": "pooled as", "drop": "used without"}.items():
-        if given[option]:
-            yield f"The reference was {verb} {_joined(given[option])}."
     if given["cell_sizes"]:
         yield f"Each type's RNA per cell was taken from {Path(given['cell_sizes']).name}."
+    elif ROUGH_SIZES in analysis.leading.notes:
+        yield f"Each type's RNA per cell was taken from copies of AKT3{citations.cite('huukimyers2025')}."
+    if further := [_reference(source, citations) for source in list(results.references)[1:]]:
+        yield f"We repeated the estimate with {_joined(further)} as the reference."
+    if given["reference"]:
+        yield from _shaping(given, "each reference that had them" if further else "the reference")
     if results.batch_note:
         yield results.batch_note.replace("Removed the effect of", "Before deconvolution we removed the effect of")
     if others:
-        described = [_method(name, record, citations) for name in others]
-        yield f"For comparison we ran its implementations of {_joined(described)}."
+        yield f"For comparison we ran {_joined([_method(name, record, citations) for name in others])}."
+    if published := [method.title for method in map(get_method, analysis.estimates) if method.citation in works()]:
+        yield f"For {_joined(published)} we used deconbook's implementation, and not the original program."
     if "cibersortx" in analysis.estimates:
         yield "CIBERSORTx is closed, so that is a reimplementation from the published description."
-    if further := [_reference(source, citations) for source in list(results.references)[1:]]:
-        yield f"We repeated the estimate with {_joined(further)} as the reference."
+
+
+def _shaping(given: dict[str, Any], where: str) -> Iterator[str]:
+    if given["where"]:
+        yield f"In {where}, only the cells with {_joined(given['where'])} were kept."
+    for new, _, members in (setting.partition("=") for setting in given["merge"]):
+        yield f"In {where}, the types {re.sub(', *', ', ', members.strip())} were pooled as {new.strip()}."
+    if given["drop"]:
+        yield f"In {where}, we left out {_joined(given['drop'])}."
 
 
 def _tests(comparison: Comparison, citations: Citations) -> Iterator[str]:
     design = comparison.design
-    terms = [f"adjustment for {_joined(list(design.covariates))}"] if len(design.covariates.columns) else []
+    terms = [f"terms for {_joined(list(design.covariates))}"] if len(design.covariates.columns) else []
     if design.donors is not None:
-        terms.append(f"a random intercept for each of the {design.donors.nunique()} levels of {design.donors.name}")
+        terms.append(f"a random intercept for each of the {design.donors.nunique()} subjects")
     sizes = design.labels.value_counts()
     groups = _joined([f"{group} (n = {sizes[group]})" for group in design.groups])
     yield (
         f"Each type's share in {groups} was compared with that in {design.baseline} (n = {sizes[design.baseline]}) "
-        f"by a linear model of logit shares, after propeller{citations.cite('phipson2022')}, "
-        f"with moderated variances{citations.cite('smyth2004')}"
-        f"{''.join(f', with {term}' for term in terms)}."
+        f"by a linear model of logit shares with moderated variances{citations.cite('smyth2004')}, "
+        f"after propeller{citations.cite('phipson2022')}."
     )
+    if terms:
+        yield f"The model had {', and '.join(terms)}."
     yield "Differences are given in share with 95% intervals, and the FDR is Benjamini and Hochberg's over all tests."
     if comparison.genes is not None:
         model = "a linear model" if design.donors is None else f"a mixed model{citations.cite('hoffman2021')}"
         yield (
-            f"Genes were tested by {model} of log expression with the same terms, with and without the estimated "
-            f"composition as covariates{citations.cite('sutton2022')}, and with the FDR taken within each group."
+            f"Genes were tested by {model} of log expression, normalised by TMM, with the same terms. It was fitted "
+            f"with and without the estimated composition as covariates{citations.cite('sutton2022')}, "
+            "and the FDR was taken within each group."
         )

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from deconbook.core.estimate import Estimate
 from deconbook.methods.registry import get_method
 from deconbook.pipeline import answer, checks
 from deconbook.pipeline.analysis import Analysis
@@ -15,7 +14,7 @@ from deconbook.pipeline.figures import write_figures
 from deconbook.pipeline.methods_text import as_markdown, gene_set_in_words, methods_text
 from deconbook.pipeline.pages import render
 from deconbook.pipeline.references import on_types_of
-from deconbook.pipeline.results import FDR, Comparison, Results
+from deconbook.pipeline.results import FDR, Comparison, Results, unit
 
 _LONG_NAME = 24
 _MOST_CELLS = 25_000
@@ -32,22 +31,22 @@ def write_report(results: Results, record: dict[str, Any], folder: Path) -> None
         _draw(results, names, folder / "figures")
     paragraph, references = methods_text(results, record)
     (folder / "methods.md").write_text(as_markdown(paragraph, references), encoding="utf-8")
-    flagged = checks.flagged_samples(analysis)
     page = render(
         "report.html",
         results=results,
         answer=answer,
+        unit_of=unit,
         title=get_method(leading.method).title,
         caveat=get_method(leading.method).caveat,
         fdr=FDR,
         figures={path.stem: path.read_bytes() for path in folder.glob("figures/*.svg")},
-        flagged=flagged,
+        one_unit=len({unit(own) for own in analysis.estimates.values() if own.fraction_of}) == 1,
         cautions=checks.cautions(analysis),
         not_run=list(checks.checks_not_run(analysis)),
         composition=_composition(results),
         tests=_tests(comparison) if comparison else None,
         explained=_explained(comparison) if comparison else None,
-        samples=_samples(results.calibrated or leading, analysis, flagged, names),
+        samples=_samples(results, names),
         shortened=next(((name, label) for name, label in names.items() if name != label), None),
         means=_by_title(pd.DataFrame({name: own.mean() for name, own in checks.comparable_shares(analysis).items()})),
         agreement=_by_title(checks.agreement(analysis)),
@@ -80,7 +79,7 @@ def _draw(results: Results, names: pd.Series, folder: Path) -> None:
         order = [design.baseline, *design.groups]
         groups = design.labels.sort_values(key=lambda labels: labels.map(order.index), kind="stable").rename(names)
         found = list(comparison.findings["cell_type"])
-    label = answer.unit(leading)
+    label = unit(leading)
     write_figures(folder, leading.values.rename(index=names), label[0].upper() + label[1:], groups, found)
 
 
@@ -95,7 +94,7 @@ def _composition(results: Results) -> pd.DataFrame:
     if results.calibrated:
         columns["Calibrated"] = results.calibrated.values.mean()
     if len(values) > 1:
-        columns["Samples"] = _ranges(values.min(), values.max())
+        columns["Range of the samples"] = _ranges(values.min(), values.max())
     others = checks.levels(results.analysis).drop(columns=leading.method, errors="ignore")
     if not others.empty and get_method(leading.method).names_types:
         columns["Other methods' means"] = _ranges(others.min(axis=1), others.max(axis=1))
@@ -116,9 +115,10 @@ def _tests(comparison: Comparison) -> pd.DataFrame:
         "FDR": shares["fdr"].map("{:.2g}".format),
     }
     for kind in comparison.replications["kind"].unique():
-        votes = {row: answer.support(comparison, finding, kind) for row, finding in comparison.findings.iterrows()}
-        if votes:
-            columns[f"Other {kind}s"] = pd.Series(votes)
+        for sign, heading in {1: f"Other {kind}s that agree", -1: f"Other {kind}s opposed"}.items():
+            votes = {row: answer.support(comparison, own, kind, sign) for row, own in comparison.findings.iterrows()}
+            if any(votes.values()):
+                columns[heading] = pd.Series(votes).replace("", None)
     labels = shares["cell_type"].astype(str) + " in " + shares["group"]
     return pd.DataFrame(columns, shares.index).set_axis(pd.Index(labels, name="Cell type and group"))
 
@@ -131,11 +131,13 @@ def _explained(comparison: Comparison) -> pd.DataFrame:
     return genes[list(columns)].rename(columns=columns)
 
 
-def _samples(estimate: Estimate, analysis: Analysis, flagged: dict[str, pd.Index], names: pd.Series) -> pd.DataFrame:
+def _samples(results: Results, names: pd.Series) -> pd.DataFrame:
     """Give each sample's estimates with their intervals, the flagged samples first, as far as a page can hold them."""
+    analysis = results.analysis
+    estimate = results.calibrated or analysis.leading
     reasons = pd.Series("", estimate.values.index)
-    for reason, samples in flagged.items():
-        reasons[samples] += f"; {reason}"
+    for reason, samples in checks.flagged_samples(analysis).items():
+        reasons[samples] += f"\n{reason}"
     shown = reasons.eq("").sort_values(kind="stable").index[: _MOST_CELLS // estimate.values.shape[1]]
     if estimate.fraction_of:
         table = estimate.values.loc[shown].map("{:z.1%}".format)
@@ -146,7 +148,9 @@ def _samples(estimate: Estimate, analysis: Analysis, flagged: dict[str, pd.Index
             table += "\n(" + lower + "–" + upper + ")"
     else:
         table = estimate.values.loc[shown]
-    extra = pd.DataFrame({"Fit r": checks.leading_fit(analysis)["r"], "Flags": reasons.str[2:].replace("", None)})
+    extra = pd.DataFrame({"Fit r": checks.leading_fit(analysis)["r"], "Flags": reasons.str[1:].replace("", None)})
+    if results.comparison:
+        extra.insert(0, "Group", results.comparison.design.labels)
     table = pd.concat([table, extra.dropna(axis=1, how="all").loc[shown]], axis=1)
     return table.rename(index=names).rename_axis("Sample")
 

@@ -6,11 +6,21 @@ from functools import cached_property
 import pandas as pd
 
 from deconbook.core.estimate import Estimate
+from deconbook.methods.registry import get_method
 from deconbook.pipeline.analysis import Analysis
 from deconbook.stats.design import Design
 from deconbook.stats.differential import explained_by_composition
 
 FDR = 0.05
+
+
+def unit(estimate: Estimate) -> str:
+    """Say what an estimate's numbers are."""
+    if estimate.fraction_of is None:
+        return "score"
+    if estimate.fraction_of == "rna" and estimate.rna_per_unit is not None:
+        return f"share of {get_method(estimate.method).share_of}"
+    return {"rna": "share of RNA", "cells": "share of cells", "measured": "calibrated share"}[estimate.fraction_of]
 
 
 @dataclass(frozen=True, eq=False)

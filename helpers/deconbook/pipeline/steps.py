@@ -17,7 +17,8 @@ from deconbook.io.measured import read_measured
 from deconbook.io.samples import read_samples
 from deconbook.io.side_tables import read_cell_sizes
 from deconbook.methods.apply import deconvolve
-from deconbook.pipeline.analysis import analyse
+from deconbook.methods.registry import get_method
+from deconbook.pipeline.analysis import Analysis, analyse
 from deconbook.pipeline.checks import comparable_shares
 from deconbook.pipeline.references import on_types_of, read_references
 from deconbook.pipeline.results import Comparison, Results
@@ -26,6 +27,7 @@ from deconbook.stats.calibration import calibrate
 from deconbook.stats.design import read_design
 from deconbook.stats.differential import compare_genes
 from deconbook.stats.groups import compare_groups
+from deconbook.stats.sample_columns import NO_DONORS, column_names
 
 log = logging.getLogger("deconbook")
 
@@ -34,12 +36,16 @@ def compute(arguments: Namespace, options: Mapping[str, Mapping[str, Any]]) -> R
     """Read the inputs, remove a batch's effect, deconvolve, calibrate and compare the groups."""
     bulk = read_bulk(arguments.bulk, units=arguments.units, layer=arguments.bulk_layer)
     samples = _sample_table(arguments, bulk)
-    model = {"covariates": arguments.covariate, "donor": arguments.subject or "donor", "batch": arguments.batch}
+    model: dict[str, Any] = {
+        "covariates": arguments.covariate,
+        "donor": _subject(arguments.subject, samples),
+        "batch": arguments.batch,
+    }
     design = read_design(samples, arguments.group, bulk.samples, **model) if arguments.group else None
     corrected = bulk
     if arguments.batch:
         corrected = remove_batch_effect(bulk, samples, group=design.labels.name if design else None, **model)
-    settings = {
+    settings: dict[str, Any] = {
         "markers": arguments.markers,
         "fractions": arguments.fractions,
         "cell_sizes": read_cell_sizes(arguments.cell_sizes) if arguments.cell_sizes else None,
@@ -51,6 +57,10 @@ def compute(arguments: Namespace, options: Mapping[str, Mapping[str, Any]]) -> R
         read_measured(arguments.measured, bulk.samples, first.cell_types)
     results = Results(analyse(corrected, first, methods=arguments.method, options=options, **settings))
     leading = results.analysis.leading
+    _check_leading(results.analysis, arguments)
+    if arguments.samples and not arguments.group and not arguments.batch:
+        results.notes.append("The sample table was not used, since neither --group nor --batch names a column of it.")
+        log.info("%s", results.notes[-1])
     if arguments.batch:
         results.batch_note = corrected.notes[-1]
     if len(references) > 1:
@@ -66,7 +76,7 @@ def compute(arguments: Namespace, options: Mapping[str, Mapping[str, Any]]) -> R
             try:
                 genes = compare_genes(bulk, samples, arguments.group, leading, **model)
             except NotApplicableError as error:
-                results.analysis.failed["genes"] = f"The genes could not be tested at equal composition. {error}"
+                results.analysis.failed["genes"] = f"The genes could not be tested. {error}"
         results.comparison = Comparison(design, shares, _replications(results, compare), genes)
         results.notes += design.notes
     return results
@@ -81,6 +91,26 @@ def _sample_table(arguments: Namespace, bulk: Bulk) -> pd.DataFrame:
     if bulk.obs is None or bulk.obs.empty:
         raise InputError("--group and --batch name columns of a sample table. Give that table with --samples.")
     return read_samples(bulk.obs, bulk.samples)
+
+
+def _subject(given: str | None, samples: pd.DataFrame) -> str:
+    """Give the tests' ``donor``. They take "donor" as a wish to search, but a column that the user named must exist."""
+    if given is None:
+        return "donor"
+    return given if given == NO_DONORS else column_names(samples, given)[0]
+
+
+def _check_leading(analysis: Analysis, arguments: Namespace) -> None:
+    """Refuse a leading method that cannot carry the later steps. It may lead only because those before it failed."""
+    record = get_method(analysis.leading.method)
+    several = len(set(arguments.reference)) > 1
+    if record.share_of is None and (arguments.group or arguments.measured or several):
+        cause = f"{record.title} gives scores, and this needs proportions."
+    elif record.needs == "nothing" and several:
+        cause = f"{record.title} finds its components without a reference, so a further one cannot move them."
+    else:
+        return
+    raise InputError(" ".join([*analysis.failed.values(), cause, "Name another --method first."]))
 
 
 def _try_references(results: Results, bulk: Bulk, references: dict[str, Reference], settings: dict[str, Any]) -> None:

@@ -1,5 +1,7 @@
 """Shares by group."""
 
+from textwrap import fill
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -15,8 +17,9 @@ def shares_by_group(shares: pd.DataFrame, groups: pd.Series, *, label: str = "Sh
     Each sample is a point, unless there are more than 600.
     """
     members = {name: rows.index for name, rows in groups.groupby(groups, sort=False)}
-    labels = [f"{short(name, 20)} ({len(samples):,})" for name, samples in members.items()]
-    figure, axes = panels(shares.shape[1], height=0.7 + 0.25 * len(members), sharey=True)
+    labels = [fill(f"{short(name, 32)} ({len(samples):,})", 20) for name, samples in members.items()]
+    lines = 1 + max(label.count("\n") for label in labels)
+    figure, axes = panels(shares.shape[1], height=0.7 + (0.1 + 0.15 * lines) * len(members), sharey=True)
     colours = cell_type_colours(shares.columns)
     rng = np.random.default_rng(0)
     for ax, (cell_type, column) in zip(axes, shares.items(), strict=True):

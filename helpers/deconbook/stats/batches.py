@@ -8,7 +8,7 @@ import pandas as pd
 
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError, listing
-from deconbook.io.samples import Table, read_samples
+from deconbook.io.samples import Table, is_subject_name, read_samples
 from deconbook.stats.design import covariate_matrix, dummies, joint_rank, within_donors
 from deconbook.stats.sample_columns import column_names, complete_labels, covariate_table, find_donors, labels_of
 
@@ -54,8 +54,15 @@ def remove_batch_effect(
     if batches.nunique() == 1:
         return replace(bulk, notes=(*bulk.notes, f"All samples have one '{batch}', so there is nothing to remove."))
     in_batch = dummies(batches)
+    covariates = column_names(table, covariates)
+    if group is not None:
+        # A sample that is in no group may have gaps. It is then corrected, but nothing is learnt from it.
+        needed = [name for name in table if name in (*covariates, donor) or is_subject_name(name)]
+        teaches = labels_of(table, group).notna() | table[needed].notna().all(axis=1)
+        table = table[teaches | ~batches.isin(batches[teaches])]
+        batches = batches[table.index]
     donors = find_donors(table, donor)
-    fixed = [name for name in column_names(table, covariates) if donors is None or name != donors.name]
+    fixed = [name for name in covariates if donors is None or name != donors.name]
     kept = covariate_table(table, fixed, table.index)
     if group is not None:
         kept.insert(0, group, labels_of(table, group).fillna(""), allow_duplicates=True)
@@ -69,15 +76,17 @@ def remove_batch_effect(
             f"The {batch} {listing(alone)} has one sample, whose own composition would be removed with the batch's "
             "effect. Merge it with another batch."
         )
-    matrix = np.c_[in_batch, covariate_matrix(pd.concat([batches, kept], axis=1))[:, len(sizes) :]]
+    matrix = np.c_[dummies(batches), covariate_matrix(pd.concat([batches, kept], axis=1))[:, len(sizes) :]]
     to_effects = _weighted(np.linalg.pinv(_weighted(matrix, donors)).T, donors)[:, : len(sizes)]
-    cpm = bulk.cpm().to_numpy()
+    cpm = bulk.on_samples(table.index).cpm().to_numpy()
     effects = np.log(cpm + _OFFSET * cpm.mean(axis=1, keepdims=True) + 1e-9) @ to_effects
     effects -= (effects @ in_batch.mean(axis=0))[:, None]
     values = bulk.values * (np.exp(-effects) @ in_batch.T)
     note = f"Removed the effect of '{batch}' on each gene."
     if linked.any():
         note += f" It was learnt within the {donors[linked].nunique()} subjects that are in several batches."
+        but = f" and {listing(kept.columns)}" if len(kept.columns) else ""
+        note += f" That assumes that a subject's samples differ only in the batch{but}."
     if len(unlinked):
         within = f", within the groups of '{group}'" if group else ""
         note += f" No subject links {listing(unlinked)} to another batch, so this assumes"

@@ -137,6 +137,9 @@ def read_design(
     if batch is not None:
         batches = complete_labels(table.loc[labels.index], batch)
         terms[batches.name] = batches
+    constant = terms.columns[terms.nunique() == 1]
+    notes += [f"'{name}' is the same in all the compared samples, so it is not fitted." for name in constant]
+    terms = terms.drop(columns=constant)
     notes += [f"'{name}' is fitted as a slope." for name in terms.select_dtypes("number")]
     if donors is not None and donors.is_unique:
         donors = None
@@ -148,7 +151,10 @@ def read_design(
             notes.append("The fixed effects account for the donors, so the model has no random effect.")
             donors = None
         else:
-            notes.append(f"Some of the {donors.nunique()} in '{donors.name}' repeat, so each has a random intercept.")
+            notes.append(
+                f"By the column '{donors.name}', the {len(donors):,} samples come from {donors.nunique():,} subjects. "
+                "Each subject has a random intercept."
+            )
     design = Design(labels, groups, baseline, terms, donors, tuple(notes))
     design.donor_codes(design.matrix())
     return design

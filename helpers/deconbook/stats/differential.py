@@ -113,8 +113,18 @@ def explained_by_composition(genes: pd.DataFrame, fdr: float = 0.05) -> pd.Serie
 
 
 def _with_composition(design: Design, composition: Estimate | pd.DataFrame, form: str) -> Design:
-    terms = composition_terms(composition_table(composition, design.samples), form)
-    return replace(design, covariates=design.covariates.join(terms))
+    # Expression mixes by share of RNA, whatever the estimate is shown as.
+    rna = composition.as_rna() if isinstance(composition, Estimate) else composition
+    shares = composition_table(rna, design.samples)
+    adjusted = replace(design, covariates=design.covariates.join(composition_terms(shares, form)))
+    try:
+        adjusted.donor_codes(adjusted.matrix())
+    except NotApplicableError as error:
+        raise NotApplicableError(
+            f"{len(shares)} samples are too few to adjust for {shares.shape[1]} cell types, or else the groups cannot "
+            "be told from their composition. Pool the types into fewer, as --merge does."
+        ) from error
+    return adjusted
 
 
 def _tables(bulk: Bulk, genes: pd.Index, design: Design, model: str) -> dict[str, pd.DataFrame]:

@@ -11,6 +11,8 @@ from deconbook.io.columns import named_like
 from deconbook.io.samples import is_subject_name
 from deconbook.io.text import as_text, check_spelling, column_key
 
+NO_DONORS = "none"
+
 _BATCH_NAME = re.compile(r"(seq|sequencing|library)?(batch|plate|lane|flowcell|site|run|round)(id|no|number)?")
 _MOST_CATEGORIES = 12
 
@@ -87,7 +89,7 @@ def find_donors(table: pd.DataFrame, donor: str | None, groups: pd.Series | None
     With the default, ``donor``, it is the column in which donors repeat, under any of its usual names. If there is
     none, but some other column ties samples together within ``groups`` as donors would, the user must choose.
     """
-    if donor is None or (donor == "none" and donor not in table):
+    if donor is None or (donor == NO_DONORS and donor not in table):
         return None
     if donor != "donor" or donor in table:
         labels = labels_of(table, donor)
@@ -105,7 +107,7 @@ def find_donors(table: pd.DataFrame, donor: str | None, groups: pd.Series | None
             f"Samples seem to share donors, by the column {listing(suspects)}. Name the column of donors with "
             "--subject (donor= in Python), or give 'none' if every sample has its own.",
             "--subject",
-            [*map(str, suspects), "none"],
+            [*map(str, suspects), NO_DONORS],
         )
     return None
 
