@@ -84,9 +84,9 @@ def remove_batch_effect(
     values = bulk.values * (np.exp(-effects) @ in_batch.T)
     note = f"Removed the effect of '{batch}' on each gene."
     if linked.any():
-        note += f" It was learnt within the {donors[linked].nunique()} subjects that are in several batches."
-        but = f" and {listing(kept.columns)}" if len(kept.columns) else ""
-        note += f" That assumes that a subject's samples differ only in the batch{but}."
+        others = f" and in {listing(kept.columns)}" if len(kept.columns) else ""
+        note += f" It was learnt within the {donors[linked].nunique()} subjects that are in several batches,"
+        note += f" whose samples were taken to differ only in the batch{others}."
     if len(unlinked):
         within = f", within the groups of '{group}'" if group else ""
         note += f" No subject links {listing(unlinked)} to another batch, so this assumes"
