@@ -14,7 +14,6 @@ LAYERS = [
     "markers",
     "methods",
     "benchmark",
-    "experiments",
     "plots",
     "runner",
     "pipeline",

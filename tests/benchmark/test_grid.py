@@ -26,7 +26,6 @@ def test_what_cannot_run_is_recorded_with_its_reason(sim7):
     assert "Bisque needs single cells" in reasons["bisque", "full", "table"]
     assert ("hspe", "1vall-top5", "table") in reasons
     assert ("hspe", "full", "table") in grid.estimates
-    assert grid.notes[0].startswith("Skipped bisque on full, 1vall-top5.")
 
 
 @pytest.mark.parametrize(("method", "gene_set"), [("musik", "full"), ("music", "top25")])

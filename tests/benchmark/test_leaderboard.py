@@ -6,7 +6,7 @@ import pytest
 
 import deconbook as db
 from deconbook.benchmark import leaderboard
-from deconbook.benchmark.cases import bulk_cases, new_donor_case, study_cases
+from deconbook.benchmark.cases import bulk_cases, mixture_cases, new_donor_case
 from deconbook.methods.registry import get_method
 
 
@@ -70,14 +70,14 @@ def test_every_contestant_runs_with_its_defaults(case):
 
 def test_cases_hold_a_truth_for_the_types_of_their_reference_and_follow_the_seed():
     study = db.load_study("demo")
-    cases = study_cases(study, samples=6)
+    cases = bulk_cases(study) + mixture_cases(study, samples=6)
     assert len(cases) > 3
-    for one, again in zip(cases, study_cases(study, samples=6), strict=True):
+    for one, again in zip(cases, bulk_cases(study) + mixture_cases(study, samples=6), strict=True):
         assert one.simulated
         assert list(one.truth.columns) == list(one.reference.cell_types)
         np.testing.assert_allclose(one.truth.sum(axis=1), 1)
         assert one.bulk.values.equals(again.bulk.values)
-    assert not cases[-1].bulk.samples.isin(study_cases(study, samples=6, seed=1)[-1].bulk.samples).any()
+    assert not cases[-1].bulk.samples.isin(mixture_cases(study, samples=6, seed=1)[-1].bulk.samples).any()
 
 
 def test_a_truth_with_gaps_is_scored_where_it_is_known_and_a_stray_type_is_refused():

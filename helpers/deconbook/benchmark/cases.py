@@ -15,7 +15,7 @@ from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
 from deconbook.io.genes import annotate
 from deconbook.io.units import PER_LENGTH
-from deconbook.studies.labels import pool
+from deconbook.studies.labels import pool_known
 from deconbook.studies.roles import Cohort, Study
 
 SMALL = "small"
@@ -85,16 +85,6 @@ class Case:
     truth_of: str = "rna"
     donors: pd.Series | None = None
 
-    def first(self, samples: int) -> "Case":
-        """Keep the first few samples."""
-        kept = self.bulk.samples[:samples]
-        return replace(self, bulk=self.bulk.on_samples(kept), truth=self.truth.loc[kept])
-
-
-def study_cases(study: Study, *, samples: int = 24, seed: int = 0) -> list[Case]:
-    """Build every case that a study can carry: its `bulk_cases`, then its `mixture_cases`."""
-    return bulk_cases(study) + mixture_cases(study, samples=samples, seed=seed)
-
 
 def bulk_cases(study: Study) -> list[Case]:
     """Give a case, with all its samples, for the study and each cohort that has a reference and a truth."""
@@ -154,8 +144,7 @@ def _bulk_case(study: Study, cohort: Cohort) -> Case:
     names = study.common_labels(reference.cell_types, truth.columns)
     if any(names[name] != name for name in reference.cell_types):
         reference = reference.relabel({name: names[name] for name in reference.cell_types})
-    # A pooled type is known only where all its parts are.
-    truth = pool(truth, names).mask(pool(truth.isna(), names) > 0)
+    truth = pool_known(truth, names)
     if len(strangers := truth.columns.difference(reference.cell_types)):
         raise InputError(
             f"The truth of '{cohort.name}' has {listing(strangers)}, but {reference.name} has "

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from deconbook.benchmark.leaderboard import check_ranked
 from deconbook.core.bulk import Bulk
-from deconbook.core.errors import InputError
 from deconbook.core.reference import Reference
 from deconbook.methods.registry import get_method
 from deconbook.studies.roles import Cohort, Study
@@ -20,7 +20,5 @@ def usable_methods(methods: Sequence[str], bulk: Bulk, reference: Reference) -> 
     One that gives no shares of the reference's cell types is refused.
     """
     records = [get_method(method) for method in methods]
-    for record in records:
-        if record.share_of is None or not record.names_types:
-            raise InputError(f"{record.title} gives no shares of the reference's cell types, which this compares.")
+    check_ranked(records)
     return {record.title: record.name for record in records if not record.obstacle(bulk, reference)}

@@ -64,12 +64,6 @@ class Grid:
         return pd.DataFrame(rows, columns=["method", "gene_set", "genes"]).set_index(["method", "gene_set"])
 
     @property
-    def notes(self) -> list[str]:
-        """One sentence for each distinct reason to skip a method."""
-        skipped = self.skipped.groupby(["method", "reason"], sort=False)["gene_set"].unique()
-        return [f"Skipped {method} on {', '.join(sets)}. {why}" for (method, why), sets in skipped.items()]
-
-    @property
     def skipped(self) -> pd.DataFrame:
         """One row per skipped run, with its ``reason``."""
         return pd.DataFrame([(*run, why) for run, why in self.reasons.items()], columns=[*Run._fields, "reason"])
@@ -106,7 +100,7 @@ def run_grid(
     ]
     chosen = {key: _markers(key[0], *matched[key[1]]) for key in dict.fromkeys(run[1:] for run in runs)}
     tasks = [(records[run.method], chosen[run[1:]], *matched[run.reference]) for run in runs]
-    results = dict(zip(runs, parallel_map(partial(attempt, settings), tasks, progress="Deconvolving"), strict=True))
+    results = dict(zip(runs, parallel_map(partial(_attempt, settings), tasks, progress="Deconvolving"), strict=True))
     estimates = {run: result for run, result in results.items() if isinstance(result, Estimate)}
     reasons = {run: result for run, result in results.items() if isinstance(result, str)}
     sizes = {key: markers["gene"].nunique() for key, markers in chosen.items() if not isinstance(markers, str)}
@@ -129,7 +123,7 @@ def _markers(gene_set: str, bulk: Bulk, reference: Reference) -> pd.DataFrame | 
         return str(error)
 
 
-def attempt(
+def _attempt(
     settings: Mapping[str, Any], task: tuple[MethodLike, pd.DataFrame | str, Bulk, Reference]
 ) -> Estimate | str:
     """Deconvolve one task of method, markers, bulk and reference, or say why that cannot be done."""

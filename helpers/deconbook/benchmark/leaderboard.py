@@ -10,7 +10,7 @@ import pandas as pd
 from deconbook.benchmark.cases import Case
 from deconbook.benchmark.scoring import TRUE_MEAN, accuracy_table
 from deconbook.benchmark.truth import Truth
-from deconbook.core.errors import InputError, NotApplicableError
+from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate
 from deconbook.methods.apply import deconvolve
 from deconbook.methods.record import Method
@@ -21,6 +21,7 @@ log = logging.getLogger("deconbook")
 EQUAL = "equal shares"
 BASELINES = (EQUAL, TRUE_MEAN)
 DATA_TITLES = {"real": "Real bulk", "simulated": "Simulated bulk"}
+_DRAWS = 1000
 _INTERVALS = ["rmse_lower", "rmse_upper", "within_lower", "within_upper"]
 _MEASURES = ["rmse", "within", *_INTERVALS, "pearson", "coverage", "width"]
 
@@ -42,14 +43,19 @@ class Attempts:
     failed: dict[str, str] = field(default_factory=dict)
 
 
-def can_be_ranked(record: Method) -> bool:
-    """Say whether a method gives shares of the reference's own cell types."""
+def _can_be_ranked(record: Method) -> bool:
     return bool(record.share_of) and record.names_types
+
+
+def check_ranked(records: Sequence[Method]) -> None:
+    """Refuse a method that gives no shares of the reference's own cell types."""
+    if unranked := [record.name for record in records if not _can_be_ranked(record)]:
+        raise InputError(f"{listing(unranked)} gives no shares of the reference's cell types, so it cannot be ranked.")
 
 
 def contestants() -> list[str]:
     """Name the built-in and installed methods that can be ranked."""
-    return [name for name, record in all_methods().items() if can_be_ranked(record)]
+    return [name for name, record in all_methods().items() if _can_be_ranked(record)]
 
 
 def entrant_title(name: str) -> str:
@@ -109,7 +115,7 @@ def by_case(scores: pd.DataFrame, measure: str = "rmse") -> pd.DataFrame:
     return table.reindex(index=scores["case"].unique(), columns=scores["method"].unique())
 
 
-def standings(scores: pd.DataFrame, *, draws: int = 1000, seed: int = 0) -> pd.DataFrame:
+def standings(scores: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     """Rank the methods that ran on every case of ``scores``, which must be all real or all simulated.
 
     Returns
@@ -127,10 +133,10 @@ def standings(scores: pd.DataFrame, *, draws: int = 1000, seed: int = 0) -> pd.D
         "within": by_case(scores, "within")[log_errors.columns],
         "ratio": log_errors.sub(log_errors[leader].mean(axis=1), axis=0),
     }
-    drawn = np.random.default_rng(seed).integers(len(log_errors), size=(draws, len(log_errors)))
+    drawn = np.random.default_rng(seed).integers(len(log_errors), size=(_DRAWS, len(log_errors)))
     table = pd.DataFrame(index=log_errors.columns.rename("method"))
     for name, values in measures.items():
-        means = values.iloc[drawn.ravel()].groupby(np.arange(draws).repeat(len(values))).mean()
+        means = values.iloc[drawn.ravel()].groupby(np.arange(_DRAWS).repeat(len(values))).mean()
         summary = np.column_stack([values.mean(), means.quantile(0.025), means.quantile(0.975)])
         table[[name, f"{name}_lower", f"{name}_upper"]] = summary if name == "within" else np.exp(summary)
     if len(log_errors) == 1:

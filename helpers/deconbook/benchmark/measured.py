@@ -7,20 +7,15 @@ import pandas as pd
 from deconbook.benchmark.truth import Truth
 from deconbook.core.estimate import shares
 from deconbook.core.reference import Reference
-from deconbook.studies.labels import pool
+from deconbook.studies.labels import pool, pool_known
 from deconbook.studies.roles import Cohort, Study
 
 _IMAGED = "Imaged share of nuclei"
 
 
-def confident_rows(measured: pd.DataFrame) -> pd.DataFrame:
-    """Drop the imaging counts of low-confidence sections."""
-    return measured[measured["confidence"] != "Low"]
-
-
 def scored_rows(measured: pd.DataFrame) -> pd.DataFrame:
     """Keep the imaging counts that the DLPFC benchmark scored: no low-confidence section, and no ``Other``."""
-    return confident_rows(measured).query("cell_type != 'Other'")
+    return measured.query("confidence != 'Low' and cell_type != 'Other'")
 
 
 def imaged_proportions(measured: pd.DataFrame) -> pd.DataFrame:
@@ -34,7 +29,8 @@ def imaging_truth(study: Study) -> Truth:
     Where the study does not give that for every type, it is `Truth`'s default.
     """
     nuclei = scored_rows(study.measured).groupby("cell_type")["nuclei_proportion"].mean()
-    baseline, donors = nuclei if nuclei.notna().all() else None, study.measured.groupby("block")["donor"].first()
+    baseline = nuclei if nuclei.notna().all() else None
+    donors = study.measured.groupby("block")["donor"].first()
     return Truth(imaged_proportions(study.measured), baseline, donors, share_of="cells", title=_IMAGED)
 
 
@@ -105,7 +101,6 @@ def per_sample(by_block: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
 
 def _in_terms_of(truth: Truth, cell_types: pd.Index, study: Study) -> Truth:
     labels = study.common_labels(cell_types, truth.proportions.columns)
-    # A pooled type is known only where all its parts were measured.
-    pooled = pool(truth.proportions, labels).mask(pool(truth.proportions.isna().astype(int), labels) > 0)
+    pooled = pool_known(truth.proportions, labels)
     pooled = pooled.loc[:, pooled.columns.isin([labels[name] for name in cell_types])]
     return replace(truth, proportions=pooled.dropna(how="all").dropna(axis=1, how="all"), labels=labels)

@@ -15,6 +15,8 @@ Seed = int | np.random.Generator
 
 # The Dirichlet parameter of each type: a share varies by about a fifth of its mean, or over its whole range.
 _CONCENTRATIONS = {"narrow": 20.0, "wide": 1.0}
+_GROUP_A_SHARES = 0.4, 0.6
+_READS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,22 +131,22 @@ def two_group_mixtures(
     gap: float = 0.0,
     samples: int = 50,
     cells: int | None = None,
-    baseline: tuple[float, float] = (0.4, 0.6),
     seed: Seed = 0,
 ) -> Mixtures:
     """Mix two groups of ``samples`` each that differ only in one type's share of cells (Sutton et al. 2022).
 
-    That share is uniform over ``baseline`` in group A, and ``gap`` higher in group B. Other cells are drawn
+    That share is uniform from 0.4 to 0.6 in group A, and ``gap`` higher in group B. Other cells are drawn
     regardless of type. Both groups draw on the same cells, so no gene differs within a type until `perturb`.
     """
-    if min(baseline) + min(gap, 0) < -1e-9 or max(baseline) + max(gap, 0) > 1 + 1e-9:
-        raise InputError(f"A gap of {gap:g} takes a share of {baseline[0]:g} to {baseline[1]:g} outside 0 to 1.")
+    low, high = _GROUP_A_SHARES
+    if low + gap < -1e-9 or high + gap > 1 + 1e-9:
+        raise InputError(f"A gap of {gap:g} takes a share of {low:g} to {high:g} outside 0 to 1.")
     rng = np.random.default_rng(seed)
     position = _position(reference, cell_type)
     cells = _cell_number(reference, cells)
     others = np.bincount(reference.type_codes)
     others[position] = 0
-    own = np.rint(cells * (rng.uniform(*baseline, 2 * samples) + np.repeat([0, gap], samples))).astype(int)
+    own = np.rint(cells * (rng.uniform(low, high, 2 * samples) + np.repeat([0, gap], samples))).astype(int)
     numbers = np.vstack([_draw_types(others, cells - n, rng, 1) for n in own])
     numbers[:, position] = own
     mixed = mix_cells(reference, _by_sample(numbers, reference.cell_types), seed=rng)
@@ -172,14 +174,9 @@ def random_shares(means: pd.Series, *, samples: int = 100, concentration: float 
 
 
 def mix_profiles(
-    profiles: Reference | pd.DataFrame,
-    rna: pd.DataFrame,
-    *,
-    reads: int = 10_000_000,
-    noise: float = 0.0,
-    seed: Seed = 0,
+    profiles: Reference | pd.DataFrame, rna: pd.DataFrame, *, noise: float = 0.0, seed: Seed = 0
 ) -> Mixtures:
-    """Mix profiles in given shares of RNA, and draw Poisson counts.
+    """Mix profiles in given shares of RNA, and draw about ten million Poisson counts for each sample.
 
     Parameters
     ----------
@@ -188,8 +185,6 @@ def mix_profiles(
         replicates: each mixture takes one at random. Values are read as shares of reads, so multiply RPKM by length.
     rna
         Samples × cell types, such as from `random_shares`.
-    reads
-        The expected total of a sample.
     noise
         The standard deviation of a natural-log factor on each gene of each type in each sample.
     """
@@ -205,7 +200,7 @@ def mix_profiles(
         if noise:
             part *= np.exp(noise * rng.standard_normal(part.shape, np.float32))
         rates += part * (share.to_numpy() / part.sum(axis=1))[:, None]
-    values = pd.DataFrame(rng.poisson(reads * rates).T.astype(float), table.index, rna.index)
+    values = pd.DataFrame(rng.poisson(_READS * rates).T.astype(float), table.index, rna.index)
     if not isinstance(profiles, Reference):
         return Mixtures(Bulk(values, "counts", "the mixtures"), rna)
     bulk = Bulk(values, "counts", f"mixtures of {profiles.name}", gene_lengths=profiles.gene_lengths)

@@ -155,7 +155,8 @@ def _resampled(truth: Truth, draws: int, seed: int) -> np.ndarray:
 
 
 def _scores(estimate: Estimate | pd.DataFrame, truth: Truth, weights: np.ndarray) -> np.ndarray:
-    values, known = truth.align(estimate).to_numpy(float), truth.proportions.to_numpy(float)
+    values = truth.align(estimate).to_numpy(float)
+    known = truth.proportions.to_numpy(float)
     unanswered = (~np.isfinite(values) & np.isfinite(known)).any(axis=0)
     if unanswered.any():
         raise InputError(f"An estimate has missing values for {listing(truth.proportions.columns[unanswered])}.")

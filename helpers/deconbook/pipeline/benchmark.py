@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from deconbook.benchmark.cases import Case, bulk_cases, mixture_cases, study_cases
+from deconbook.benchmark.cases import Case, bulk_cases, mixture_cases
 from deconbook.benchmark.exchange import estimate_files, export_cases, read_estimates
 from deconbook.benchmark.leaderboard import (
     BASELINES,
     Attempts,
     attempt_case,
-    can_be_ranked,
+    check_ranked,
     contestants,
     rankings,
     score_case,
@@ -79,12 +79,13 @@ def benchmark(
     if markers is not None:
         check_gene_set(markers)
     if out is not None:
-        check_outputs(Path(out), ["scores.tsv", "report.html"])
+        out = Path(out).expanduser()
+        check_outputs(out, ["scores.tsv", "report.html"])
     cases, source = _cases(study, seed)
     log.info("%s", source)
     tables = {name: _read_tables(folder, cases) for name, folder in folders.items()}
     if export is not None:
-        with staged(Path(export), "export") as stage:
+        with staged(Path(export).expanduser(), "export") as stage:
             export_cases(cases, stage)
     attempts = {}
     for number, case in enumerate(cases, 1):
@@ -103,7 +104,7 @@ def benchmark(
     if out is not None:
         from deconbook.pipeline.benchmark_report import benchmark_report
 
-        with staged(Path(out), "benchmark") as stage:
+        with staged(out, "benchmark") as stage:
             scores.to_csv(stage / "scores.tsv", sep="\t", index=False, float_format="%.6g")
             page = benchmark_report(scores, cases, records, source=source, markers=markers, seed=seed)
             (stage / "report.html").write_text(page, "utf-8")
@@ -126,8 +127,7 @@ def estimate_folders(settings: Sequence[str]) -> dict[str, str]:
 def _records(methods: Sequence[MethodLike] | MethodLike, programs: list[str]) -> list[Method]:
     methods = [methods] if isinstance(methods, MethodLike) else methods
     records = [get_method(method) for method in dict.fromkeys(methods or contestants())]
-    if unranked := [record.name for record in records if not can_be_ranked(record)]:
-        raise InputError(f"{listing(unranked)} gives no shares of the reference's cell types, so it cannot be ranked.")
+    check_ranked(records)
     names = Counter([*(record.name for record in records), *programs, *BASELINES, BASELINE])
     if repeated := [name for name, count in names.items() if count > 1]:
         raise InputError(f"Two entrants are called {listing(repeated)}. Give each a name of its own.")
@@ -140,7 +140,7 @@ def _cases(study: str | Path | Study | Sequence[Case] | None, seed: int) -> tupl
         return _built_in_cases(seed)
     study = load_study(study) if isinstance(study, str | Path) else study
     if isinstance(study, Study):
-        cases = study_cases(study, seed=seed)
+        cases = bulk_cases(study) + mixture_cases(study, seed=seed)
         source = (
             f"The cases come from the {'simulated ' * study.simulated}study '{study.name}'. {study.description}".strip()
         )

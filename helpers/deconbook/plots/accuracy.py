@@ -28,7 +28,8 @@ def plot_against_truth(
     scores = accuracy_table(estimates, truth, draws=0)
     pairs = {}
     for name, estimate in estimates.items():
-        r, rmse = as_text(scores.loc[name, "pearson"]), as_text(scores.loc[name, "rmse"], 3)
+        r = as_text(scores.loc[name, "pearson"])
+        rmse = as_text(scores.loc[name, "rmse"], 3)
         pairs[f"{method_title(name)}\nr {r}, RMSE {rmse}"] = truth.proportions, truth.align(estimate)
     return scatter_panels(pairs, x_label=label or truth.title, y_label="Estimate", columns=columns)
 
@@ -41,12 +42,14 @@ def plot_scores(table: pd.DataFrame, measures: Sequence[str] = KEY_MEASURES) -> 
     grouped = table.index.nlevels > 1
     if grouped and table.index.names[0] == "method":
         table = table.swaplevel()
-    groups, names = table.index.get_level_values(0), table.index.get_level_values(-1)
+    groups = table.index.get_level_values(0)
+    names = table.index.get_level_values(-1)
     is_baseline = groups.isin(CONSTANTS) | names.isin(CONSTANTS)
     # One baseline serves the whole table, unless each group has its own.
     shared = is_baseline.sum() == 1
     drawn = ~is_baseline if shared and grouped else np.ones(len(table), bool)
-    rows, series = groups[drawn].unique(), names[drawn].unique()
+    rows = groups[drawn].unique()
+    series = names[drawn].unique()
     heights = rows.get_indexer(groups) + (0.75 * ((series.get_indexer(names) + 0.5) / len(series) - 0.5) * grouped)
     colours = method_colours(name for name in series if name not in CONSTANTS)
     colours |= {name: GREY for name in series if name in CONSTANTS}

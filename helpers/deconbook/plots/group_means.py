@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from deconbook.plots.style import cell_type_colours, legend_above, method_title, panels, short
 
 
-def plot_group_means(tables: Mapping[str, pd.DataFrame], *, label: str = "Mean share of RNA") -> Figure:
+def plot_group_means(tables: Mapping[str, pd.DataFrame]) -> Figure:
     """Draw a panel per table of groups × cell types, with one level bar per group, so that long names can be read."""
     groups = pd.Index(dict.fromkeys(group for table in tables.values() for group in table.index))
     types = sorted({name for table in tables.values() for name in table.columns})
@@ -23,6 +23,6 @@ def plot_group_means(tables: Mapping[str, pd.DataFrame], *, label: str = "Mean s
         ax.set(title=method_title(title), xlim=(0, 1), ylim=(len(groups) - 0.5, -0.5))
         ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     axes[0].set_yticks(range(len(groups)), [short(group, 32) for group in groups])
-    figure.supxlabel(label, fontsize="medium")
+    figure.supxlabel("Mean share of RNA", fontsize="medium")
     legend_above(figure, colours)
     return figure

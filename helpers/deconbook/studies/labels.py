@@ -38,3 +38,8 @@ def common_labels(sides: Iterable[Iterable[str]], broader: Mapping[str, str]) ->
 def pool(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
     """Sum the columns of samples × cell types that take one name. Columns with no new name keep their own."""
     return table.rename(columns=names).T.groupby(level=0).sum(min_count=1).T
+
+
+def pool_known(table: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
+    """`pool` a table with gaps. A pooled type is known only where all its parts are."""
+    return pool(table, names).mask(pool(table.isna(), names) > 0)

@@ -1,1 +1,0 @@
-"""Mixtures, resampling and scoring."""
