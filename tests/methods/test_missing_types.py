@@ -94,3 +94,10 @@ def test_real_regions_are_flagged_for_their_own_class(public):
     assert found["Nucleus accumbens"] == ["medium spiny neurons"]
     assert found["Substantia nigra"] == ["dopaminergic neurons"]
     assert found["Cortex"] == []
+
+
+def test_a_reference_is_not_recommended_in_its_own_place(profiles):
+    name = brain_classes().loc["cerebellar granule cells", "reference"]
+    cut = db.Reference.from_signature(profiles, name=name).drop("d")
+    (note,) = flag_missing(db.Estimate(SHARES.T, "rna"), db.Bulk(profiles @ SHARES), cut).notes
+    assert note.startswith("1 of 2 samples holds") and note.endswith("They were left out of it: keep them in.")

@@ -91,6 +91,9 @@ def _compare(bulk: Bulk, reference: Reference) -> _Comparison:
         return excess, ratios
     bulk, reference = match_inputs(bulk, reference)
     observed = _marker_cpm(bulk.values, bulk.totals, bulk.other_ids)
+    is_brain = _is_brain(observed)
+    if not is_brain.any():
+        return excess, ratios
     expected = _marker_cpm(reference.profiles, reference.profiles.sum(), reference.other_ids)
     # Ids that the gene table does not know would make every class look absent from the reference.
     if len(expected) < _FEWEST_MARKERS:
@@ -105,7 +108,7 @@ def _compare(bulk: Bulk, reference: Reference) -> _Comparison:
             ratios[name] = observed.loc[genes].div(in_types.max(axis=1) + _NOISE_CPM, axis=0)
             present = in_types.median().max() > brain_classes()["present_cpm"][name]
             excess[name] = 0.0 if present else np.median(ratios[name], axis=0)
-    excess.loc[~_is_brain(observed)] = np.nan
+    excess.loc[~is_brain] = np.nan
     return excess, ratios
 
 
@@ -128,9 +131,13 @@ def _marker_cpm(table: pd.DataFrame, totals: pd.Series, other_ids: pd.Series | N
 
 def _note(name: str, ratios: pd.DataFrame, samples: int, reference: Reference) -> str:
     genes = ratios.median(axis=1).nlargest(_FEWEST_MARKERS).index
+    verb = "holds" if ratios.shape[1] == 1 else "hold"
     note = (
-        f"{ratios.shape[1]:,} of {samples:,} samples hold {name}, which {reference.name} seems to lack: "
+        f"{ratios.shape[1]:,} of {samples:,} sample{'s' * (samples > 1)} {verb} {name}, "
+        f"which {reference.name} seems to lack: "
         f"{listing(genes)} are too high for its types to explain. Their RNA is counted under the other types."
     )
     better = brain_classes().loc[name, "reference"]
+    if better == reference.name:
+        return f"{note} They were left out of it: keep them in."
     return f"{note} The built-in reference '{better}' has them." if better else note

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
+from deconbook.io.genes import annotate
 from deconbook.methods.ballast.constants import Constants
 
 # The fit's cost grows as markers × types², so fine atlases share out this many markers.
@@ -13,7 +15,9 @@ _FEWEST_PER_TYPE = 10
 # Keeps the variance inflation of identical types finite.
 _RIDGE = 1e-6
 # In bases. The curve in length is not extended beyond the lengths that most genes have.
-_SHORTEST, _TYPICAL, _LONGEST = 3e3, 3.6e4, 1.2e6
+_SHORTEST = 3e3
+_TYPICAL = 3.6e4
+_LONGEST = 1.2e6
 
 
 @dataclass(frozen=True)
@@ -71,13 +75,17 @@ class Markers:
         return values @ self.membership / np.maximum(self.counts, 1)
 
 
-def choose_markers(signature: np.ndarray, candidates: np.ndarray, lengths: np.ndarray, constants: Constants) -> Markers:
+def choose_markers(
+    signature: np.ndarray, candidates: np.ndarray, genes: pd.Index | None, constants: Constants
+) -> Markers:
     """Keep the candidate rows that stand furthest above their second-highest type.
 
     Parameters
     ----------
-    signature, lengths
-        Genes × cell types in CPM, and each gene's length with introns, or NaN.
+    signature
+        Genes × cell types in CPM.
+    genes
+        Their ids, by which the markers' lengths with introns are looked up. With None, length plays no part.
     """
     n_types = signature.shape[1]
     second, highest = np.partition(signature[candidates], -2, axis=1)[:, -2:].T
@@ -88,6 +96,7 @@ def choose_markers(signature: np.ndarray, candidates: np.ndarray, lengths: np.nd
     kept = np.concatenate([ranked[types[ranked] == k][:per_type] for k in range(n_types)])
     rows = candidates[kept]
     weights = np.log1p(specificity[kept]) ** constants.specificity_power
-    log_length = np.nan_to_num(np.log(lengths[rows].clip(_SHORTEST, _LONGEST) / _TYPICAL))
+    lengths = np.full(len(rows), np.nan) if genes is None else annotate(genes[rows])["span"].to_numpy()
+    log_length = np.nan_to_num(np.log(lengths.clip(_SHORTEST, _LONGEST) / _TYPICAL))
     terms = np.column_stack([log_length, log_length**2])
     return Markers(rows, types[kept], signature[rows], weights / weights.mean(), terms)

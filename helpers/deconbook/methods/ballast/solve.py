@@ -8,7 +8,6 @@ import pandas as pd
 from deconbook.core.errors import InputError, NotApplicableError, listing
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import parallel_map
-from deconbook.io.genes import annotate
 from deconbook.methods.ballast.constants import TUNED, Constants
 from deconbook.methods.ballast.markers import Markers, choose_markers
 from deconbook.methods.ballast.mixture import fit_mixture, unit_sum
@@ -80,8 +79,7 @@ def solve(problem: Problem, constants: Constants, *, gene_length: bool = True, a
     candidates = np.flatnonzero(genes.isin(problem.genes) & signature.any(axis=1))
     if not len(candidates):
         raise NotApplicableError(f"{problem.reference.name} expresses none of the chosen genes.")
-    lengths = annotate(genes)["span"].to_numpy() if gene_length else np.full(len(genes), np.nan)
-    markers = choose_markers(signature, candidates, lengths, constants)
+    markers = choose_markers(signature, candidates, genes if gene_length else None, constants)
 
     bulk = problem.bulk
     rows = bulk.genes.get_indexer(genes)
