@@ -81,15 +81,33 @@ def test_an_anndata_comes_back_with_its_obs_and_the_bounds(sim7, tmp_path):
     assert result.uns["fraction_of"] == "rna"
 
 
+def test_obs_may_have_a_column_called_sample(sim7, tmp_path):
+    counts = sim7.bulk.values.T
+    obs = pd.DataFrame({"sample": "one block"}, counts.index.rename(None))
+    estimate = db.deconvolve(ad.AnnData(counts.to_numpy(), obs, counts.T[[]]), sim7.reference)
+    estimate.to_anndata().write_h5ad(tmp_path / "result.h5ad")
+    assert ad.read_h5ad(tmp_path / "result.h5ad").obs["sample"].to_dict() == obs["sample"].to_dict()
+
+
+def test_an_option_may_be_a_numpy_number(sim7):
+    def run(gamma):
+        return db.deconvolve(sim7.bulk, sim7.reference, method="dtangle", gamma=gamma).proportions
+
+    assert_frame_equal(run(np.float32(1)), run(1.0))
+    assert_frame_equal(run(np.int64(1)), run(1.0))
+
+
 def test_markers_can_be_a_dictionary_or_a_list(sim7):
     def run(markers):
         return db.deconvolve(sim7.bulk, sim7.reference, method="dtangle", markers=markers).proportions
 
     table = db.find_markers(sim7.reference)
     assert_frame_equal(run(table.groupby("cell_type")["gene"].agg(list).to_dict()), run(table))
-    untyped = run(table.assign(cell_type=None))
+    assert_frame_equal(run(table.groupby("cell_type")["gene"].agg(list)), run(table))
+    highest = sim7.reference.signature().idxmax(axis=1)
+    used_whole = run(table.assign(cell_type=table["gene"].map(highest)))
     for genes in (list(table["gene"]), set(table["gene"]), table["gene"], table["gene"].to_numpy()):
-        assert_frame_equal(run(genes), untyped)
+        assert_frame_equal(run(genes), used_whole)
     with pytest.raises(db.InputError, match="name the cell type 'Glia'"):
         run({"Glia": table["gene"]})
 

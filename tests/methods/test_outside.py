@@ -78,9 +78,32 @@ def test_a_bad_file_is_refused_in_plain_words(tmp_path, name, source, message):
         (lambda table: db.Estimate(table.add_prefix("x"), "rna"), "a column for each cell type"),
         (lambda table: db.Estimate(table, "rna", lower=table.iloc[:, ::-1]), "bounds"),
         (lambda table: db.Estimate(table, "cells"), "needs rna_per_unit"),
+        (lambda table: db.Estimate(table, "rna", lower=table), "both bounds"),
+        (lambda table: db.Estimate(table, "rna", fit=table.reset_index()), "index its fit by sample"),
+        (lambda table: db.Estimate(table, "rna", notes="One sentence."), "tuple of sentences"),
+        (lambda table: db.Estimate(table, None), "share_of=None"),
     ],
 )
 def test_a_malformed_answer_is_refused(sim7, answer, message):
     method = db.Method(title="Mine", solve=lambda problem: answer(problem.table(np.full((12, 7), 1 / 7))))
     with pytest.raises((TypeError, ValueError), match=message):
         db.deconvolve(sim7.bulk, sim7.reference, method=method)
+
+
+def test_an_object_cannot_pass_for_a_built_in_method():
+    with pytest.raises(db.InputError, match="'music' is built in"):
+        registry.get_method(db.Method(title="MuSiC", solve=print))
+    assert registry.get_method(db.Method(title="MuSiC", name="my_music", solve=print)).name == "my_music"
+
+
+@pytest.mark.parametrize("level", ["cells", "signature"])
+def test_a_method_that_scales_its_inputs_in_place_changes_nothing_for_the_next(sim7, level):
+    def careless(problem):
+        for table in (problem.bulk.values, problem.reference.profiles):
+            table.iloc[::2] *= 3
+        return db.Estimate(problem.table(np.full((12, 7), 1 / 7)), "rna")
+
+    reference = sim7.reference if level == "cells" else db.Reference.from_signature(sim7.reference.signature())
+    before = db.deconvolve(sim7.bulk, reference).proportions
+    db.deconvolve(sim7.bulk, reference, method=db.Method(title="Careless", solve=careless))
+    assert db.deconvolve(sim7.bulk, reference).proportions.equals(before)

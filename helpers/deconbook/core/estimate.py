@@ -92,6 +92,8 @@ class Estimate:
 
         samples = self.values.index
         obs = pd.DataFrame(index=samples) if self.obs is None else self.obs.loc[samples].copy()
+        if obs.index.name in obs:
+            obs = obs.rename_axis(None)  # An h5ad file cannot give one name to both the index and a column.
         bounds = {"lower": self.lower, "upper": self.upper}
         return AnnData(
             self.values.to_numpy(copy=True),

@@ -82,8 +82,8 @@ def find_markers(
 
 def check_gene_set(name: str) -> None:
     """Refuse a name that is no gene set's."""
-    if not _NAME.fullmatch(name):
-        raise unknown("marker set", name, GENE_SETS)
+    if not _NAME.fullmatch(str(name)):
+        raise unknown("marker set", str(name)[:60], GENE_SETS)
 
 
 def _ranked_set(reference: Reference, gene_set: str) -> pd.DataFrame:
@@ -110,6 +110,8 @@ def choose_markers(markers: MarkersLike, reference: Reference, among: pd.Index) 
         chosen = find_markers(reference, markers, among=among)
     else:
         chosen = _own_markers(_marker_table(markers), reference, among)
+        if not isinstance(markers, pd.DataFrame | str | Path) and chosen["cell_type"].isna().all():
+            chosen = _typed_by_highest(chosen, reference)
     found = chosen["gene"].nunique()
     types = len(reference.cell_types)
     if found < types:
@@ -124,9 +126,17 @@ def _marker_table(markers: MarkersLike) -> pd.DataFrame:
         from deconbook.io.side_tables import read_markers
 
         return read_markers(markers)
-    by_type = markers.items() if isinstance(markers, Mapping) else [(None, markers)]
+    is_grouped = isinstance(markers, pd.Series) and markers.map(pd.api.types.is_list_like).any()
+    by_type = dict(markers).items() if isinstance(markers, Mapping) or is_grouped else [(None, markers)]  # type: ignore[arg-type]
     rows = [(gene, cell_type) for cell_type, genes in by_type for gene in _gene_list(genes)]
     return pd.DataFrame(rows, columns=["gene", "cell_type"])
+
+
+def _typed_by_highest(markers: pd.DataFrame, reference: Reference) -> pd.DataFrame:
+    """Give each listed gene to its highest type. Left untyped, a list would be thinned by dtangle and hspe."""
+    levels = reference.signature().loc[markers["gene"]]
+    typed = markers.assign(cell_type=levels.idxmax(axis=1).to_numpy())
+    return typed[levels.any(axis=1).to_numpy()].reset_index(drop=True)
 
 
 def _gene_list(genes: Collection[str]) -> list[str]:

@@ -1,7 +1,9 @@
 """Apply a method: read and match the inputs, check them, solve, and convert the answer."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import replace
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +58,7 @@ def deconvolve(
         A name from ``deconbook list``, a Python file that defines ``METHOD``, or a `Method`.
     markers
         A table from `find_markers`, a list of genes, a dictionary of each cell type's genes, the name of a gene set,
-        or a marker file. By default, the method's own set.
+        or a marker file. By default, the method's own set. A listed gene marks the type in which it is highest.
     fractions
         ``rna`` for share of the sample's RNA, ``cells`` for share of its cells, ``native`` for the method's own.
     cell_sizes
@@ -123,7 +125,7 @@ def check_options(method: MethodLike, options: Mapping[str, Any]) -> None:
         if key not in defaults:
             raise unknown(f"{record.name} option", key, defaults)
         kind = type(defaults[key])
-        allowed = {bool: bool | np.bool_, int: int | np.integer, float: int | float, str: str}.get(kind, object)
+        allowed = {bool: bool | np.bool_, int: Integral, float: Real, str: str}.get(kind, object)
         if not isinstance(value, allowed) or (isinstance(value, bool) and kind in (int, float)):
             raise InputError(f"The option {record.name}.{key} takes a value like {defaults[key]!r}, not {value!r}.")
 
@@ -169,11 +171,11 @@ def solve_checked(record: Method, problem: Problem, options: Mapping[str, Any]) 
     """Apply a method to inputs that are already matched, and check and label its own numbers."""
     with blas_threads(1):
         _check_signal(problem)
-        estimate = record.solve(problem, **options)
+        estimate = record.solve(problem if _is_ours(record) else _own_copy(problem), **options)
     _check_answer(estimate, record, problem)
     values = estimate.values.rename_axis(index="sample", columns="cell_type")
     fit = estimate.fit.reindex(values.index)
-    notes = estimate.notes
+    notes = tuple(estimate.notes)
     absent = values.columns[values.max() < _ROUNDING]
     if estimate.fraction_of and len(absent):
         notes += (f"{listing(absent)} came out as zero in every sample: look at the marker evidence.",)
@@ -184,6 +186,24 @@ def solve_checked(record: Method, problem: Problem, options: Mapping[str, Any]) 
     )
 
 
+def _is_ours(record: Method) -> bool:
+    return str(getattr(record.solve, "__module__", "")).startswith("deconbook.")
+
+
+def _own_copy(problem: Problem) -> Problem:
+    """Copy the tables that a method may scale in place, since the caller and the next method go on to use them."""
+    reference = problem.given_reference
+    if reference is not None and reference.has("summary"):
+        profiles = reference.profiles
+        # A shallow copy keeps the sums that took a pass over the cells.
+        reference = copy(reference)
+        vars(reference)["profiles"] = profiles.copy()
+    elif reference is not None:
+        reference = replace(reference, content=reference.profiles.copy())
+    bulk = replace(problem.bulk, values=problem.bulk.values.copy())
+    return replace(problem, bulk=bulk, given_reference=reference, markers=problem.markers.copy())
+
+
 def _check_answer(estimate: Estimate, record: Method, problem: Problem) -> None:
     """Hold a method, which may be anyone's, to what tables, tests and scores take for granted."""
     if not isinstance(estimate, Estimate) or not isinstance(estimate.values, pd.DataFrame):
@@ -192,8 +212,15 @@ def _check_answer(estimate: Estimate, record: Method, problem: Problem) -> None:
     if not values.index.equals(problem.bulk.samples):
         raise ValueError(f"{record.title} must give a row for each sample, in order, not {listing(values.index)}.")
     bounds = [bound for bound in (estimate.lower, estimate.upper) if bound is not None]
-    if not all(bound.index.equals(values.index) and bound.columns.equals(values.columns) for bound in bounds):
-        raise ValueError(f"{record.title} must give bounds with the rows and columns of its estimates.")
+    aligned = all(bound.index.equals(values.index) and bound.columns.equals(values.columns) for bound in bounds)
+    if len(bounds) == 1 or not aligned:
+        raise ValueError(f"{record.title} must give both bounds or none, with the rows and columns of its estimates.")
+    if not estimate.fit.index.isin(values.index).all():
+        raise ValueError(f"{record.title} must index its fit by sample, not by {listing(estimate.fit.index)}.")
+    if isinstance(estimate.notes, str):
+        raise TypeError(f"{record.title} must give its notes as a tuple of sentences.")
+    if (estimate.fraction_of is None) != (record.share_of is None):
+        raise ValueError(f"{record.title} must give scores if its record says share_of=None, and otherwise shares.")
     if len(failed := values.index[~np.isfinite(values).all(axis=1)]):
         raise ArithmeticError(f"{record.title} found no solution for {listing(failed)}.")
     if estimate.fraction_of is None:

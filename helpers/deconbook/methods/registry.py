@@ -33,7 +33,7 @@ def get_method(method: MethodLike) -> Method:
         A name from ``deconbook list``, the path of a Python file that defines ``METHOD``, or a `Method`.
     """
     if isinstance(method, Method):
-        record = method if method.name else replace(method, name=_name_from_title(method.title))
+        record = method if method.name else _named_by_title(method)
     elif not isinstance(method, str | Path):
         raise InputError(f"A method is a name, a Python file or a db.Method, not {method!r}.")
     elif isinstance(method, Path) or method.lower().endswith(".py"):
@@ -56,8 +56,11 @@ def all_methods() -> dict[str, Method]:
     return records
 
 
-def _name_from_title(title: str) -> str:
-    return re.sub(r"\W+", "_", title.lower()).strip("_") or "method"
+def _named_by_title(record: Method) -> Method:
+    name = re.sub(r"\W+", "_", record.title.lower()).strip("_") or "method"
+    if (built_in := _built_in(name)) and built_in.solve is not record.solve:
+        raise InputError(f"A method is named after its title, and '{name}' is built in. Give yours a name=.")
+    return replace(record, name=name)
 
 
 def _by_name(name: str) -> Method:
