@@ -1,6 +1,6 @@
 """The methods' recorded time and memory, beside the R programs'."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -14,8 +14,8 @@ _MEASURES = {"seconds": "Seconds", "peak_gb": "Peak memory, GB"}
 
 
 def timings() -> pd.DataFrame:
-    """Give the saved ``seconds`` and ``peak_gb`` by ``task`` and ``size``."""
-    return pd.read_csv(DATA / "benchmarks.tsv", sep="\t", index_col=["task", "size"])
+    """Give the saved ``seconds`` and ``peak_gb`` by ``task``, ``size`` and ``interface``."""
+    return pd.read_csv(DATA / "benchmarks.tsv", sep="\t", index_col=["task", "size", "interface"]).sort_index()
 
 
 def task_title(task: str) -> str:
@@ -23,19 +23,9 @@ def task_title(task: str) -> str:
     return {"mean-ratio": "Mean Ratio", "1vall": "1vALL"}.get(task) or method_title(task)
 
 
-def plot_scaling(nuclei: Mapping[str, int]) -> Figure:
-    """Draw the six-method run's seconds and peak memory against the nuclei that each size has."""
-    runs = timings().loc["six-methods"].loc[list(nuclei)]
-    figure, axes = panels(2, height=2.2)
-    for ax, (column, label) in zip(axes, _MEASURES.items(), strict=True):
-        ax.plot([count / 1000 for count in nuclei.values()], runs[column].to_numpy(), "o-", color=BLUE)
-        ax.set(xlabel="Thousands of nuclei", ylabel=label, xlim=(0, None), ylim=(0, None))
-    return figure
-
-
 def plot_costs(tasks: Sequence[str]) -> Figure:
     """Draw the saved seconds and peak memory of these tasks at study size. Neither side counts its preparation."""
-    ours = timings().xs("study", level="size")
+    ours = timings().xs(("study", "python"), level=("size", "interface"))
     theirs = published_table("r_times").set_index("task")
     figure, axes = panels(2, height=0.3 * len(tasks), sharey=True)
     for ax, (column, label) in zip(axes, _MEASURES.items(), strict=True):
