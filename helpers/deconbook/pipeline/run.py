@@ -5,10 +5,11 @@ import logging
 import platform
 import warnings
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from deconbook.core.errors import InputError
@@ -40,10 +41,10 @@ def run(arguments: Namespace) -> Results:
     inputs = _inputs(arguments)
     check_outputs(arguments.out, _certain_outputs(arguments, methods), inputs)
     with nullcontext() if arguments.no_report else drawing_process():
-        with ThreadPoolExecutor(1) as background, warnings.catch_warnings():
+        with warnings.catch_warnings():
             # The notes say the same, and they are printed.
             warnings.filterwarnings("ignore", "Left out ")
-            checksums = background.submit(_checksums, inputs, arguments.out)
+            checksums = _start_checksums(inputs, arguments.out)
             results = compute(arguments, options)
         record = _record(arguments, results, options) | {"checksums": checksums.result()}
         with staged(arguments.out, "run", inputs) as stage:
@@ -122,6 +123,20 @@ def _report(results: Results, record: dict[str, Any], folder: Path) -> None:
     except Exception as error:
         log.debug("The report failed", exc_info=True)
         results.analysis.failed["report"] = f"The report failed: {type(error).__name__}: {error}"
+
+
+def _start_checksums(inputs: list[Path], out: Path) -> Future[dict[str, str]]:
+    """Work out the checksums in a daemon thread, so that a refusal need not wait for a large atlas to be read."""
+    future: Future[dict[str, str]] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(_checksums(inputs, out))
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=work, daemon=True).start()
+    return future
 
 
 def _checksums(inputs: list[Path], out: Path) -> dict[str, str]:
