@@ -1,8 +1,8 @@
 """What every format gives: matrices with their genes, and their samples or cells. A table is oriented to become one."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -41,6 +41,8 @@ class Assay:
         Sentences on what was chosen.
     named_units
         The units that the name of the matrix, or of its columns, states.
+    unreadable
+        The first row and cell that is not a number, in each of a table's columns that has one.
     """
 
     values: Any
@@ -49,6 +51,7 @@ class Assay:
     is_table: bool = False
     notes: tuple[str, ...] = ()
     named_units: str | None = None
+    unreadable: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @cached_property
     def sample(self) -> np.ndarray:
@@ -56,6 +59,12 @@ class Assay:
         if isinstance(self.values, np.ndarray) or sparse.issparse(self.values):
             return sample_of(self.values)
         return self.values.sample()
+
+    def check_readable(self, lines: Iterable[str], name: str) -> None:
+        """Refuse the text that a table has in place of a number, in the column of one of these genes or samples."""
+        for column in filter(self.unreadable.__contains__, lines):
+            row, cell = self.unreadable[column]
+            raise InputError(f"In {name}, the value in row '{row}', column '{column}' is '{cell[:40]}', not a number.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +130,13 @@ def _likeliest(assays: dict[str, Assay], units: str | None) -> list[str]:
         if _own_name(key) not in _NEVER
         and (not assay.is_table or assay.genes.index.isin(largest.genes.index).any() or id_type(assay.genes.index))
     }
+    if not split_units(units)[0]:
+        # Test results and components, which a saved workspace has beside its counts, are often negative.
+        assays = {
+            key: assay
+            for key, assay in assays.items()
+            if _has_samples_of(assay, largest) or not (assay.sample < 0).any()
+        }
     if not all(_has_samples_of(assay, largest) for assay in assays.values()):
         return list(assays)
     if units not in (None, "counts") and (named := [key for key in assays if _named_units(key, assays[key]) == units]):
@@ -151,43 +167,39 @@ def frame_table(frame: pd.DataFrame, name: str) -> Table:
     if isinstance(frame.columns, pd.MultiIndex):
         raise InputError(f"{name} has several levels of column names, and needs one.")
     numeric = np.array([kind.kind in "iuf" for kind in frame.dtypes], bool)
-    positions = frame.columns.isin(position_columns(frame.columns))
-    for position in np.flatnonzero(~numeric & ~positions):
-        numeric[position] = _holds_numbers(frame.iloc[:, position], name)
-    numeric &= ~positions
+    unreadable = {}
+    for position in np.flatnonzero(~numeric):
+        column = frame.iloc[:, position]
+        if column.dtype.kind != "b" and not is_id_name(str(column.name)):
+            texts = column[pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()]
+            numeric[position] = 2 * len(texts) < len(column)
+            if len(texts):
+                unreadable[str(column.name)] = str(texts.index[0]), str(texts.iloc[0])
+    numeric &= ~frame.columns.isin(position_columns(frame.columns))
     if not numeric.any() or frame.empty:
         raise InputError(f"{name} has no column of numbers.")
     corner = "sample" if column_key(frame.columns.name) in GENE_NAMES else ""
     ids = frame.index.to_frame(index=False).set_axis([level or corner for level in frame.index.names], axis=1)
     text = pd.concat([ids, frame.iloc[:, ~numeric].reset_index(drop=True)], axis=1)
-    values = (frame if numeric.all() else frame.iloc[:, numeric].apply(pd.to_numeric)).to_numpy(float, na_value=np.nan)
-    return Table(values, as_text(frame.columns[numeric]), text.set_axis(as_text(text.columns), axis=1))
-
-
-def _holds_numbers(column: pd.Series, name: str) -> bool:
-    if column.dtype.kind == "b" or is_id_name(str(column.name)):
-        return False
-    bad = pd.to_numeric(column.astype(object), errors="coerce").isna() & column.notna()
-    if 0 < bad.mean() < 0.5:
-        where = f"row '{column.index[bad][0]}', column '{column.name}'"
-        raise InputError(f"In {name}, the value in {where} is '{column[bad].iloc[0]}', not a number.")
-    return not bad.any()
+    numbers = frame.iloc[:, numeric].apply(pd.to_numeric, errors="coerce") if unreadable or not numeric.all() else frame
+    values = numbers.to_numpy(float, na_value=np.nan)
+    return Table(values, as_text(numbers.columns), text.set_axis(as_text(text.columns), axis=1), unreadable)
 
 
 def orient(table: Table, name: str, cells: Collection[str] = ()) -> Assay:
     """Find a table's ids, and which way round it is. The names of single ``cells`` settle that."""
-    values, columns, text, notes = _with_ids_first(table, name)
+    values, columns, text, unreadable, notes = _with_ids_first(table, name)
     down = text.iloc[:, 1:].set_axis(pd.Index(text.iloc[:, 0].to_numpy()))
     down = down.loc[:, (down.columns != "") & ~down.columns.duplicated()]
     across = pd.DataFrame(index=pd.Index(columns))
     if _genes_in_columns(values, down.index, across.index, text.columns[0], cells):
-        return Assay(values, across, down, True, (*notes, f"{name} has genes in columns."))
-    return Assay(values.T, down, across, True, (*notes, f"{name} has genes in rows."))
+        return Assay(values, across, down, True, (*notes, f"{name} has genes in columns."), unreadable=unreadable)
+    return Assay(values.T, down, across, True, (*notes, f"{name} has genes in rows."), unreadable=unreadable)
 
 
 def _with_ids_first(table: Table, name: str) -> Table:
     """Look past a first column that is empty, numbers the rows, or is already a sample, a gene or a chromosome."""
-    values, columns, text, notes = table
+    values, columns, text, unreadable, notes = table
     corner = text.columns[0]
     if text.shape[1] > 1 and not corner and (text.iloc[:, 0] == "").all():
         return _with_ids_first(table._replace(text=text.iloc[:, 1:]), name)
@@ -209,12 +221,13 @@ def _with_ids_first(table: Table, name: str) -> Table:
         if not named:
             numbered = text.iloc[:, 1:].copy()
             numbered.insert(0, "sample", range(1, len(text) + 1), allow_duplicates=True)
-            return Table(values, columns, numbered, (*notes, f"The rows of {name} have no names, and were numbered."))
+            note = f"The rows of {name} have no names, and were numbered."
+            return Table(values, columns, numbered, unreadable, (*notes, note))
     candidates = named or [at for at in usable if 2 * text.iloc[:, at].nunique() > len(text)]
     if not candidates:
         return table
     order = [candidates[0], *(at for at in range(1, text.shape[1]) if at != candidates[0])]
-    return Table(values, columns, text.iloc[:, order], notes)
+    return Table(values, columns, text.iloc[:, order], unreadable, notes)
 
 
 def _genes_in_columns(values: Any, rows: pd.Index, columns: pd.Index, corner: str, cells: Collection[str]) -> bool:

@@ -136,7 +136,8 @@ def annotate(genes: Iterable[str]) -> pd.DataFrame:
 
 @lru_cache(16)
 def _annotations(genes: tuple[str, ...]) -> pd.DataFrame:
-    by_ensembl, by_symbol = _rows_by("ensembl"), _rows_by("symbol")
+    by_ensembl = _rows_by("ensembl")
+    by_symbol = _rows_by("symbol")
     rows = [
         by_ensembl[gene.ensembl]
         if gene.ensembl in by_ensembl

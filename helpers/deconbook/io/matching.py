@@ -12,7 +12,7 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import ChoiceError, InputError, listing
 from deconbook.core.reference import Reference
-from deconbook.io.annotation import sum_rows
+from deconbook.io.gene_rows import sum_rows
 from deconbook.io.genes import (
     TRANSCRIPTS,
     GeneId,

@@ -30,18 +30,21 @@ from deconbook.io.text import (
 
 UNNAMED = "(no name)"
 _STAR_COLUMNS = ["gene", "unstranded", "stranded_first", "stranded_second"]
-# A column of chromosomes looks like numbers until these come. They count as missing, and the column is set aside later.
-_CHROMOSOME = re.compile(r"[XYM]|MT|(KI|GL)\d+\.\d")
 _ROWS_JUDGED = 12
 _CELLS_JUDGED = 50_000
 
 
 class Table(NamedTuple):
-    """A table as it was written: its numbers, the names of their columns, and its columns of text."""
+    """A table as it was written: its numbers, the names of their columns, and its columns of text.
+
+    Text among numbers is NaN. ``unreadable`` has the first such row and cell of each column, which is a fault only if
+    the column turns out to be expression.
+    """
 
     values: Any
     columns: list[str]
     text: pd.DataFrame
+    unreadable: dict[str, tuple[str, str]]
     notes: tuple[str, ...] = ()
 
 
@@ -68,7 +71,7 @@ def parse_table(path: Path, *, keep_sparse: bool = False) -> Table:
         raise InputError(f"{sheet.name} has a header and no rows.")
     matrix = sparse.vstack(sparse_blocks, "csr") if keep_sparse else np.frombuffer(dense).reshape(-1, sum(numeric))
     text = pd.DataFrame(np.concatenate(texts), columns=list(compress(names, parser.textual)), dtype=object)
-    return Table(matrix, list(compress(names, numeric)), text, sheet.notes)
+    return Table(matrix, list(compress(names, numeric)), text, parser.unreadable, sheet.notes)
 
 
 def _is_number(cell: str) -> bool:
@@ -178,7 +181,7 @@ def _names(sheet: Sheet, header: list[str] | None, width: int, used: int, kinds:
 
 
 class _Parser:
-    """Reads plain numbers at C speed, and falls back to one cell at a time for the rest and for messages."""
+    """Reads plain numbers at C speed, and falls back to one cell at a time for the rest."""
 
     def __init__(self, sheet: Sheet, names: list[str], numeric: list[bool], headers: list[list[str]]) -> None:
         self.sheet = sheet
@@ -188,6 +191,7 @@ class _Parser:
         self.headers = headers
         self.whole = True
         self.mark: str | None = None
+        self.unreadable: dict[str, tuple[str, str]] = {}
 
     def quickly(self, lines: list[str]) -> tuple[np.ndarray, np.ndarray] | None:
         if self.whole and (parsed := self._load(lines, np.int64)):
@@ -238,7 +242,6 @@ class _Parser:
 
     def _number(self, cell: str, row: str, column: str) -> float:
         value = parse_number(cell, self.mark or ".")
-        if value is None and cell.lower() not in MISSING and not _CHROMOSOME.fullmatch(cell):
-            place = f"row '{row}', column '{column}'"
-            raise InputError(f"In {self.sheet.name}, the value in {place} is '{cell[:40]}', not a number.")
+        if value is None and cell.lower() not in MISSING:
+            self.unreadable.setdefault(column, (row, cell))
         return np.nan if value is None else value

@@ -33,7 +33,8 @@ def _assays(item: Any, path: Path, depth: int = 0) -> dict[str, Assay]:
     if isinstance(item, SparseMatrix):
         return {"": Assay(item.values.T, pd.DataFrame(index=item.rows), pd.DataFrame(index=item.columns))}
     if isinstance(item, dict):
-        return _members(item, path, depth) if depth < 3 else {}
+        is_fitted_model = "call" in item and "counts" not in item
+        return {} if is_fitted_model or depth >= 3 else _members(item, path, depth)
     if not isinstance(item, S4):
         return {}
     if "raw.data" in item.slots:

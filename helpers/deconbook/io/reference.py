@@ -12,11 +12,12 @@ import pandas as pd
 from deconbook.core.cells import Cells
 from deconbook.core.errors import InputError, listing
 from deconbook.core.reference import REFERENCE_UNITS, Reference
-from deconbook.io.annotation import gene_rows, named_samples
+from deconbook.io.annotation import named_samples
 from deconbook.io.assays import Assay, choose_assay
 from deconbook.io.bulk import checked_table
 from deconbook.io.disk_sources import Unlogged
 from deconbook.io.formats import open_experiment, source_name
+from deconbook.io.gene_rows import gene_rows
 from deconbook.io.labels import Where, cell_labels, names_in, read_label_table
 from deconbook.io.limits import check_size, existing
 from deconbook.io.summary_file import read_summary
@@ -106,6 +107,8 @@ def _signature(assay: Assay, name: str, units: str | None) -> Reference:
     zeros = 1 - np.count_nonzero(assay.values) / assay.values.size
     # Counts of cells are mostly zero. So are the means of fine clusters, which may be declared.
     like_cells = (columns > 100 and zeros > 0.5) or (columns > 30 and zeros > 0.4 and are_whole(assay.sample))
+    stems = {re.sub(r"[._ -]*\d+$", "", column) for column in as_text(assay.observations.index)}
+    like_cells |= columns > 20 and zeros > 0.6 and 1 < len(stems) <= columns / 3
     if like_cells and units not in ("cpm", "tpm", "rpkm", "linear"):
         raise InputError(
             f"{name} has {columns:,} columns that are mostly zero, so they look like cells, not cell types. "
@@ -123,6 +126,7 @@ def _single_cells(
     _check_types(labels["cell_type"].unique(), name)
     genes = gene_rows(assay.genes, name)
     if assay.is_table and (faulty := ~np.isfinite(assay.values[:, genes.targets >= 0].sum(axis=1))).any():
+        assay.check_readable([*assay.observations.index[faulty], *genes.ids], name)
         raise InputError(f"{name} has missing or infinite values for {listing(assay.observations.index[faulty])}.")
     sums = f"The table of sums by cell type and donor of {name}, which --donor none would shrink,"
     check_size(sums, "values held in memory", len(labels.drop_duplicates()) * len(genes.ids))

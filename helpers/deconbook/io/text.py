@@ -167,7 +167,7 @@ def _unpacked(path: Path, stack: ExitStack) -> Any:
         extract = tarred.extractfile
     else:
         return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
-    names = [name for name in names if not PurePosixPath(name).name.startswith(".")]
+    names = [name for name in names if not PurePosixPath(name).name.lower().startswith((".", "readme"))]
     if len(names) != 1 or names[0].endswith((".xlsx", ".h5ad", ".rds", *_OPENERS)):
         raise InputError(f"{path.name} holds {listing(names) or 'nothing'}, not one text table. Unpack it first.")
     with reading(path, "an archive", RuntimeError):
@@ -239,7 +239,8 @@ def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str | None:
 
     ``1,234`` alone could be either. Many such numbers beside plain ones below 1,000 are grouped digits.
     """
-    undecided, plain = [], set()
+    undecided = []
+    plain = set()
     for cell in cells:
         if cell.isdigit():
             plain.add(len(cell.lstrip("0")))
@@ -250,17 +251,14 @@ def decimal_mark(cells: Iterable[str], separator: str, name: str) -> str | None:
     if not undecided:
         return None
     mark = undecided[0][-4]
-    if any(cell[-4] != mark for cell in undecided):
-        return _refuse(name, undecided[0])
-    if max(plain, default=0) > 3:
-        return mark
-    if len(undecided) >= _ENOUGH:
-        return ".,".replace(mark, "") if max(plain, default=0) else mark
-    return mark if (mark == ",") == (separator == ";") else _refuse(name, undecided[0])
-
-
-def _refuse(name: str, cell: str) -> str:
+    if all(cell[-4] == mark for cell in undecided):
+        if max(plain, default=0) > 3:
+            return mark
+        if len(undecided) >= _ENOUGH:
+            return ".,".replace(mark, "") if max(plain, default=0) else mark
+        if (mark == ",") == (separator == ";"):
+            return mark
     raise InputError(
-        f"In {name}, '{cell}' could be a decimal or a number of thousands. Save it without thousands separators, "
-        "and with a point as the decimal mark."
+        f"In {name}, '{undecided[0]}' could be a decimal or a number of thousands. Save it without thousands "
+        "separators, and with a point as the decimal mark."
     )

@@ -59,6 +59,13 @@ def look_logged(values: np.ndarray) -> bool:
     return values.size > 0 and values.max() <= LARGEST_LOG and not are_whole(values)
 
 
+def are_compact(values: np.ndarray) -> bool:
+    """Say whether values are surely logarithms: fractional and low, without the long tail of linear expression."""
+    values = values[values > 0]
+    is_fractional = (values % 1 > 0).sum() > len(values) / 2
+    return bool(is_fractional and values.max() < min(0.8 * LARGEST_LOG, 4 * np.quantile(values, 0.9)))
+
+
 def table_is_logged(values: np.ndarray, sample: np.ndarray) -> bool:
     """Say whether genes × samples, with this sample of its non-zero values, holds logarithms, rescaled or not."""
     if not sample.size or sample.max() > LARGEST_LOG or values.max() > LARGEST_LOG:
@@ -111,20 +118,20 @@ def _are_scaled_counts(column: np.ndarray) -> bool:
     return np.isclose(gaps, step, rtol=0.1, atol=0).mean() > 0.6 and not are_whole(np.log10(step).round(3))
 
 
-def _falls_with_length(values: np.ndarray, genes: pd.Index) -> bool:
-    """Say whether longer protein-coding genes have clearly lower values, as they do in TPM and not in read counts.
+def _trend_with_length(values: np.ndarray, genes: pd.Index) -> int:
+    """Give -1 if longer protein-coding genes have clearly lower values, as in TPM, 1 if clearly higher, or else 0.
 
     The slope of log expression on log span is -0.03 to -0.2 in the public tables of TPM and RPKM, and 0.01 to 0.9 in
-    those of reads along whole transcripts. RNA from nuclei rises with length in any units, so a rise shows nothing.
+    those of reads along whole transcripts. RNA from nuclei rises with length in any units, so a rise alone is no proof.
     """
     known = annotate(genes)
     means = values[:, :100].mean(axis=1)
     usable = (known["biotype"] == "protein-coding").to_numpy() & (known["span"] > 0).to_numpy() & (means > 0)
     if usable.sum() < 100:
-        return False
+        return 0
     usable &= means >= np.quantile(means[usable], 0.25)
     (slope, _), covariance = np.polyfit(np.log(known["span"][usable]), np.log(means[usable]), 1, cov=True)
-    return bool(slope + 2 * np.sqrt(covariance[0, 0]) < -0.01)
+    return int(np.sign(slope)) if abs(slope) - 2 * np.sqrt(covariance[0, 0]) > 0.01 else 0
 
 
 def _are_intensities(sample: np.ndarray, totals: np.ndarray) -> bool:
@@ -156,7 +163,8 @@ def table_units(
     are_named_counts = named == "counts" and not per_million
     if is_deep and not are_named_counts and _are_intensities(sample, totals):
         return "linear", "as the values are like a microarray's"
-    falls = _falls_with_length(values, table.index)
+    trend = _trend_with_length(values, table.index)
+    falls = trend < 0
     if are_named_counts and (is_deep or not falls):
         return "counts", "estimated ones, as the name of its columns or assay says"
     if is_deep and not falls:
@@ -168,7 +176,8 @@ def table_units(
         return "tpm" if nearly_million else "rpkm", "as the totals show, and long genes have lower values"
     if _are_scaled_counts(values[:, 0]):
         return "cpm", "as each column is whole counts times a factor"
-    hinted = unit_in(file)
+    # Totals that differ as libraries' sizes do speak against any normalised unit.
+    hinted = None if trend > 0 and totals.max() > 1.5 * totals.min() else unit_in(file)
     if hinted in ("cpm", "rpkm") or (hinted == "tpm" and totals.max() <= _PER_MILLION):
         return hinted, "as the file's name says, and the values allow"
     return ("counts", "as the values are whole numbers") if whole else (None, "")

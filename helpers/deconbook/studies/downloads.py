@@ -99,7 +99,8 @@ def _download(entry: Download, path: Path, url: str, output: str, _: object) -> 
     import requests
     from tqdm import tqdm
 
-    part, version = _beside(path, "part"), _beside(path, "version")
+    part = _beside(path, "part")
+    version = _beside(path, "version")
     tag = version.read_text() if version.is_file() else ""
     # With no checksum, only the server's version tag shows that two pieces belong to one file.
     start = part.stat().st_size if part.is_file() and (entry.sha256 or tag) else 0
