@@ -83,3 +83,89 @@ def test_a_vendors_counts_beside_fpkm(table, saved, assert_same):
     )
     assert_same(read_bulk(path).values, counts)
     assert_same(read_bulk(path, units="fpkm").values, fpkm)
+
+
+@pytest.fixture
+def groups(table):
+    return table.iloc[:, :6].set_axis(["Anna", "Bo", "Cy", "Di", "Ed", "Flo"], axis=1)
+
+
+@pytest.mark.parametrize("statistic", ["sum", "mean", "std", "sem", "var"])
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 4, 5], [0, 3, 1, 4, 2, 5]])
+def test_groups_summaries_are_told_by_their_values(statistic, order, groups, assert_same):
+    normalised = groups / 7
+    summaries = {"x": normalised.iloc[:, :3].agg(statistic, axis=1), "y": normalised.iloc[:, 3:].agg(statistic, axis=1)}
+    samples = normalised.iloc[:, order]
+    assert_same(read_bulk(samples.join(pd.DataFrame(summaries).round(2))).values, samples)
+
+
+def test_summaries_of_absent_samples_are_told_by_their_names(table, groups, assert_same):
+    extra = dict(zip(["meanCtrl", "sdCtrl", "AD_mean", "AD_SD"], table.iloc[:, 6:10].to_numpy().T, strict=True))
+    samples = groups.rename(columns={"Flo": "sleep_SD"})
+    assert_same(read_bulk(samples.assign(**extra)).values, samples)
+    assert_same(read_bulk(table.assign(S=table.mean(axis=1).round() * 2, padj=0.5)).values, table)
+
+
+@pytest.mark.parametrize(
+    ("counts", "others"),
+    [("{} Read Count", "{} TPM"), ("read_count_{}", "fpkm_{}"), ("{}", "norm.{}"), ("{}.raw", "{}_log2CPM")],
+)
+def test_other_measures_are_told_by_their_names(counts, others, groups, assert_same):
+    wanted = groups.rename(columns=counts.format)
+    assert_same(read_bulk((groups / 7).rename(columns=others.format).join(wanted)).values, wanted)
+
+
+def test_other_measures_are_told_by_their_zeros(groups, rng, assert_same):
+    counts = groups.mask(rng.random(groups.shape) < 0.1, 0).add_suffix(".x")
+    rates = counts.div(rng.uniform(1, 9, len(counts)), axis=0).add_suffix(".y")
+    assert_same(read_bulk(counts.join(rates)).values, counts)
+    assert_same(read_bulk(counts.join(np.log2(rates + 8))).values, counts)
+    assert_same(read_bulk(counts.join(rates), units="fpkm").values, rates)
+    other_samples = counts.iloc[:, :3].join(rates.iloc[:, 3:]).set_axis(list("abcdef"), axis=1).add_suffix("1")
+    assert_same(read_bulk(other_samples).values, other_samples)
+
+
+def test_empty_and_sparse_columns_of_text(table, rng, saved, assert_same):
+    ids = rng.choice(10**5, len(table), replace=False).astype(object)
+    ids[300] = "12;13"
+    annotated = table.assign(ids=ids, family="-", remarks=[None] * 399 + ["check this"])
+    for source in (annotated, saved(annotated.to_csv())):
+        assert_same(read_bulk(source).values, table)
+
+
+@pytest.mark.parametrize(("cell", "message"), [("#REF!", "holds '#REF!'"), ("", "missing.*'S011'")])
+def test_a_sample_without_numbers_is_not_annotation(cell, message, table, saved):
+    with pytest.raises(InputError, match=message):
+        read_bulk(saved(table.assign(S011=cell).to_csv()))
+
+
+def test_text_in_a_sample_is_refused(groups, saved):
+    typed = groups.astype(object)
+    typed.iloc[300, 5] = "n.d."
+    for source in (typed, saved(typed.to_csv()), saved(typed.T.to_csv(), "turned.csv")):
+        with pytest.raises(InputError, match="'Flo'.* is 'n.d.', not a number"):
+            read_bulk(source)
+
+
+def test_lengths_do_not_hide_logarithms_that_follow_them(groups, rng):
+    logged = np.log2(groups / groups.median(axis=None) + 1)
+    with pytest.raises(InputError, match="log-transformed"):
+        read_bulk(logged.assign(bp=groups["Bo"] + rng.integers(100, 200, len(groups))))
+
+
+def test_logarithms_of_some_samples_are_refused(table):
+    with pytest.raises(InputError, match="'S003' look log-transformed"):
+        read_bulk(table.assign(S003=np.log2(table["S003"] + 1)))
+
+
+def test_a_cell_type_that_is_never_zero_stays(rng):
+    levels = rng.lognormal(3, 2, (1500, 3)) * (rng.random((1500, 3)) < [0.7, 0.7, 1])
+    signature = pd.DataFrame(levels, columns=["Astro", "Oligo", "Neuron"]).rename(index="G{}".format)
+    assert set(read_reference(signature).cell_types) == set(signature.columns)
+
+
+def test_numbered_cells_are_not_cell_types(rng):
+    names = [f"{kind}_{number}" for kind in ("Astro", "Oligo") for number in range(12)]
+    cells = pd.DataFrame(rng.lognormal(3, 2, (400, 24)) * (rng.random((400, 24)) < 0.2), columns=names)
+    with pytest.raises(InputError, match="look like cells"):
+        read_reference(cells.rename(index="G{}".format))

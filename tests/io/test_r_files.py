@@ -103,3 +103,10 @@ def test_forms_that_only_r_reads(folder, saved):
         read_reference(folder / "seurat2.rds")
     with pytest.raises(InputError, match="zstd.*compress = 'gzip'"):
         read_bulk(saved(b"\x28\xb5\x2f\xfd", "a.rds"))
+
+
+def test_a_workspaces_results_and_models_are_not_expression(counts, monkeypatch, assert_same):
+    results = pd.DataFrame({"logFC": np.linspace(-2, 2, 16), "p": 0.5}, counts.index)
+    workspace = {"counts": counts, "results": results, "fit": {"call": None, "model": counts.iloc[:, :2]}}
+    monkeypatch.setattr("deconbook.io.r_experiments.read_r", lambda path: workspace)
+    assert_same(read_bulk(read_experiment("work.RData")).values, counts)

@@ -96,3 +96,21 @@ def test_archives(table, saved, tmp_path, assert_same):
         zipped.write(path, "other.csv")
     with pytest.raises(InputError, match="'other.csv'.*Unpack"):
         read_bulk(tmp_path / "a.zip")
+
+
+def test_logs_and_sample_sheets_are_passed_over(table, saved, tmp_path, assert_same):
+    write(tmp_path, table, "{}.htseq.counts")
+    saved("100000 GFF lines processed.\n200000 GFF lines processed.\n", "007.err.txt")
+    saved("sample,age\n007,50\nBr1.2,60\n", "samples.csv")
+    bulk = read_bulk(tmp_path)
+    assert_same(bulk.values, table)
+    assert f"Passed over other files in {tmp_path.name}: 'README.txt', 'samples.csv'." in bulk.notes
+
+
+@pytest.mark.parametrize("left", ["Br1.20/cmd_info.json", "Br1.20/quant.sf", "Br1.20_Log.final.out", "Br1.20.txt"])
+def test_a_sample_without_its_file_is_named(left, table, saved, tmp_path):
+    write(tmp_path, table, "{}/salmon/quant.genes.sf")
+    (tmp_path / left).parent.mkdir(exist_ok=True)
+    saved(tsv("", False, x=table["007"]), left)
+    with pytest.raises(InputError, match=f"'{left}', but those samples have no file like 'quant.genes.sf'"):
+        read_bulk(tmp_path)

@@ -104,3 +104,8 @@ def test_real_counts_and_their_tpm(cortex, downloaded):
     estimated = counts * np.random.default_rng(0).uniform(0.9, 1.1, counts.shape)
     assert read_bulk(estimated).units == "counts"
     assert read_bulk(per_million(estimated.div(gene_lengths(counts.index), axis=0).dropna())).units == "tpm"
+
+
+@pytest.mark.parametrize("name", ["a.csv", "gene_tpm.csv", "fpkm.csv"])
+def test_shallow_estimated_counts_do_not_take_their_files_units(name, reads, saved):
+    assert read_bulk(saved((reads / 100).to_csv(), name)).unit_choices

@@ -54,9 +54,7 @@ def named_samples(assay: Assay, name: str, units: str | None) -> Assay:
         kept &= np.array([series[column] < 2 or not column for column in columns])
     if not kept.any():
         raise InputError(f"{name} has no column of expression, only {listing(columns)}.")
-    stems = {name_stem(column) for column in columns} - {""}
-    if texts := [column for column in assay.genes.columns if name_stem(column) in stems and column not in columns]:
-        raise InputError(f"In {name}, the column '{texts[0]}' is named like the samples, but holds text.")
+    _refuse_samples_of_text(assay.genes, columns, name)
     kept[kept], named_units = _in_one_unit([column for column, keep in zip(columns, kept, strict=True) if keep], units)
     if named_units == "counts" and set(_STRANDS) <= set(keys):
         kept = np.arange(len(keys)) == _strand(assay.values, [keys.index(key) for key in _STRANDS])
@@ -70,6 +68,14 @@ def named_samples(assay: Assay, name: str, units: str | None) -> Assay:
         genes=assay.genes.assign(**lengths),
         named_units=assay.named_units or named_units,
     )
+
+
+def _refuse_samples_of_text(texts: pd.DataFrame, samples: list[str], name: str) -> None:
+    """Refuse a column that continues the samples' names, but holds one text throughout, such as ``#REF!``."""
+    stems = {name_stem(sample) for sample in samples} - {""}
+    for column, cells in texts.items():
+        if name_stem(str(column)) in stems and cells.nunique() <= 1:
+            raise InputError(f"In {name}, the sample '{column}' holds '{cells.iloc[0]}', not numbers.")
 
 
 def _describe_groups(columns: list[str]) -> np.ndarray:

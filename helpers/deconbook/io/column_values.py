@@ -13,6 +13,8 @@ COLUMNS_JUDGED = 60
 _COHORT = 500
 # Gini's index of expression on a linear scale is above this, and that of GC content, positions and p values below.
 _UNEVEN = 0.45
+# That of lengths and of numbers of exons is below this.
+_SURELY_UNEVEN = 0.6
 # edgeR's statistics are spread like expression, and a sample may have their names.
 _STATISTICS = ("F", "LR")
 
@@ -139,23 +141,26 @@ def _compared(values: np.ndarray, gaps: np.ndarray, names: pd.Index) -> np.ndarr
     }
     own = pd.DataFrame(measures)
     usual = own.iloc[group].median()
-    evenness = own["gini"] / usual["gini"]
+    # In a signature of markers no group is the standard: there a column may be unrelated, and still be expression.
+    has_standard = 2 * len(group) > len(judges)
+    are_logs = 2 * sum(are_compact(values[:, position]) for position in group) > len(group)
+    # Logarithms are all even, so among them evenness says nothing.
+    evenness = (own["gini"] / usual["gini"]).where((own["gini"] < _SURELY_UNEVEN) & (not are_logs), 1)
     is_unrelated = np.abs(follows) < 0.2
     never_zero = (own["zeros"] < 1e-9) & (usual["zeros"] > 0.05) & (len(values) > 1000)
-    are_logs = 2 * sum(are_compact(values[:, position]) for position in group) > len(group)
+    are_ids = (own["fractional"] == 0) & has_standard & (len(values) >= 200)
     # Signs that count only in a column that does not follow the samples.
     shapes = [
         (evenness < 0.75) & (own["gini"] < _UNEVEN),
         (evenness < 0.85) & is_unrelated & (len(values) >= 200),
         (own["top"] <= 1) & (own["fractional"] > 0) & (usual["top"] > 2),
         (own["top"] > LARGEST_LOG) & (usual["top"] <= LARGEST_LOG) & (usual["gini"] < _UNEVEN),
-        np.median(values, axis=0) > usual["top"],
+        np.median(values, axis=0) > usual["top"] * (1 if has_standard else 20),
         (own["negative"] > 0.05) & (usual["negative"] == 0),
-        (own["gaps"] > 0.05) & (usual["gaps"] == 0) & (len(values) >= 200),
-        names.isin(_STATISTICS) & (len(values) >= 1000) & (2 * len(group) > len(judges)),
-        never_zero,
-        # Whole numbers that never repeat are ids or positions.
-        (own["ties"] < 0.01) & (own["fractional"] == 0) & is_unrelated & (len(values) >= 1000),
+        (own["gaps"] > 0.05) & (usual["gaps"] == 0) & has_standard & (len(values) >= 200),
+        names.isin(_STATISTICS) & has_standard & (len(values) >= 1000),
+        are_ids & never_zero,
+        are_ids & is_unrelated & (own["ties"] < min(0.01, len(values) / 1e5)),
     ]
     # Signs that count anyway: lengths, logarithms and averages follow the samples too.
     kinds = [
@@ -169,7 +174,7 @@ def _compared(values: np.ndarray, gaps: np.ndarray, names: pd.Index) -> np.ndarr
     patterns = _patterns(names)
     usual_patterns = Counter(patterns[position] for position in group if patterns[position])
     named_alike = np.array([usual_patterns[pattern] > (position in group) for position, pattern in enumerate(patterns)])
-    is_doubtful = plain | (is_unrelated & (2 * len(group) > len(judges)))
+    is_doubtful = plain | (is_unrelated & has_standard)
     return np.select([plain & ~named_alike, is_doubtful], ["odd", "doubtful"], "sample")
 
 

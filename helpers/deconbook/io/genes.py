@@ -134,7 +134,7 @@ def annotate(genes: Iterable[str]) -> pd.DataFrame:
     return _annotations(tuple(index.tolist())).set_axis(index).copy()
 
 
-@lru_cache(16)
+@lru_cache(64)
 def _annotations(genes: tuple[str, ...]) -> pd.DataFrame:
     by_ensembl = _rows_by("ensembl")
     by_symbol = _rows_by("symbol")

@@ -106,15 +106,12 @@ def _find(table: pd.DataFrame, tiers: tuple[str, ...], what: str, option: str, n
                     found.setdefault(codes.tobytes(), column)
         if len(found) > 1:
             choices = listing(found.values(), 20)
-            message = f"Several columns of {name} could be the {what}: {choices}. Name one with {_in_both(option)}."
+            advice = f"Name one with {option} ({what.replace(' ', '_')}= in Python)."
+            message = f"Several columns of {name} could be the {what}: {choices}. {advice}"
             raise ChoiceError(message, option, found.values())
         if found:
             return next(iter(found.values()))
     return None
-
-
-def _in_both(option: str) -> str:
-    return f"{option} ({option[2:].replace('-', '_')}= in Python)"
 
 
 def _chosen(columns: pd.DataFrame, where: Where, name: str, notes: list[str]) -> np.ndarray:

@@ -85,8 +85,9 @@ def _on_reference_ids(bulk: Bulk, reference: Reference) -> Bulk:
         return bulk
     targets, unique = pd.factorize(genes)
     lost = [gene for gene, target in zip(bulk.genes.tolist(), found, strict=True) if target is None]
+    kinds = dict.fromkeys(id_type(side.genes) or "of no known kind" for side in (bulk, reference))
     notes = [
-        f"{summary}, whose ids are {_kind(bulk.genes)} and {_kind(reference.genes)}. Without a match are "
+        f"{summary}, whose ids are {' and '.join(kinds)}. Without a match are "
         f"{len(lost):,} genes of the bulk{f' (such as {listing(lost[:3])})' if lost else ''} "
         f"and {len(reference.genes) - shared:,} of the reference."
     ]
@@ -125,10 +126,6 @@ def _why_unmatched(bulk: Bulk, reference: Reference) -> str:
     return differ and f" {differ} Use a reference of the same species, or turn the ids into their orthologues."
 
 
-def _kind(genes: pd.Index) -> str:
-    return id_type(genes) or "of no known kind"
-
-
 def _described(genes: pd.Index) -> str:
     return f"{id_type(genes) or 'ids'} such as {listing(genes[:: max(1, len(genes) // 3)][:3])}"
 
@@ -161,7 +158,7 @@ def reconcile_lengths(bulk: Bulk, reference: Reference) -> tuple[Bulk, Reference
             f"{mismatch}, and neither gives gene lengths. Only one is corrected for length, which biases the "
             "estimates: give both in the same units, or add a Length column to the bulk."
         )
-        return (bulk if note in bulk.notes else replace(bulk, notes=(*bulk.notes, note))), reference
+        return _noted(bulk, note), reference
     if isinstance(reference.content, pd.DataFrame):
         units = "cpm" if to_reference < 0 else "tpm"
         note = f"{mismatch}, so the signature was turned into {TITLES[units]} by gene length."
@@ -173,7 +170,11 @@ def reconcile_lengths(bulk: Bulk, reference: Reference) -> tuple[Bulk, Reference
         bulk = replace(bulk, values=_rescaled(bulk.values, lengths**to_reference), units=units)
     unknown = (bulk.genes.isin(reference.genes) & ~bulk.genes.isin(lengths.index)).sum()
     note += f" {unknown:,} shared genes of unknown length were given the median." if unknown else ""
-    return (bulk if note in bulk.notes else replace(bulk, notes=(*bulk.notes, note))), reference
+    return _noted(bulk, note), reference
+
+
+def _noted(bulk: Bulk, note: str) -> Bulk:
+    return bulk if note in bulk.notes else replace(bulk, notes=(*bulk.notes, note))
 
 
 def _lengths(bulk: Bulk, reference: Reference) -> pd.Series | None:
@@ -264,12 +265,13 @@ def _without_strays(found: list[str | None], as_written: list[str | None], parts
 def _pair(
     found: list[str | None], parts: list[GeneId], candidates: list[tuple[str, GeneId]], key: Callable[[GeneId], str]
 ) -> None:
-    if None not in found:
+    spellings = {position: key(part) for position, part in enumerate(parts) if found[position] is None}
+    if not any(spellings.values()):
         return
-    by_key = {key(part): (name, part) for name, part in candidates}
-    by_key.pop("", None)
-    for position, part in enumerate(parts):
-        if found[position] is None and (match := by_key.get(key(part))):
-            name, target = match
-            if not (part.ensembl and target.ensembl and part.ensembl != target.ensembl):
+    by_key = {key(candidate[1]): candidate for candidate in candidates}
+    for position, spelling in spellings.items():
+        if spelling and spelling in by_key:
+            name, target = by_key[spelling]
+            own = parts[position].ensembl
+            if not (own and target.ensembl and own != target.ensembl):
                 found[position] = name
