@@ -107,3 +107,12 @@ def test_a_method_that_scales_its_inputs_in_place_changes_nothing_for_the_next(s
     before = db.deconvolve(sim7.bulk, reference).proportions
     db.deconvolve(sim7.bulk, reference, method=db.Method(title="Careless", solve=careless))
     assert db.deconvolve(sim7.bulk, reference).proportions.equals(before)
+
+
+def test_copies_of_a_method_are_told_apart_in_print(tmp_path):
+    sources = {"first": SOURCE, "second": SOURCE, "mine": SOURCE.replace("Flat guess", "MuSiC")}
+    for name, source in sources.items():
+        (tmp_path / f"{name}.py").write_text(source)
+    for _ in range(2):
+        titles = [registry.get_method(tmp_path / f"{name}.py").title for name in sources]
+        assert titles == ["Flat guess", "Flat guess (second)", "MuSiC (mine)"]

@@ -40,8 +40,7 @@ def get_method(method: MethodLike) -> Method:
         record = _from_file(Path(method).expanduser())
     else:
         return _by_name(method)
-    _used[record.name] = record
-    return record
+    return _remembered(record)
 
 
 def all_methods() -> dict[str, Method]:
@@ -56,8 +55,21 @@ def all_methods() -> dict[str, Method]:
     return records
 
 
+def _remembered(record: Method) -> Method:
+    """Note that a method has been used. If another has its title, as a copied file's would, its name is added."""
+    others = [*_used.values(), _built_in(_name_from_title(record.title))]
+    if any(other and other.title == record.title and other.name != record.name for other in others):
+        record = replace(record, title=f"{record.title} ({record.name})")
+    _used[record.name] = record
+    return record
+
+
+def _name_from_title(title: str) -> str:
+    return re.sub(r"\W+", "_", title.lower()).strip("_") or "method"
+
+
 def _named_by_title(record: Method) -> Method:
-    name = re.sub(r"\W+", "_", record.title.lower()).strip("_") or "method"
+    name = _name_from_title(record.title)
     if (built_in := _built_in(name)) and built_in.solve is not record.solve:
         raise InputError(f"A method is named after its title, and '{name}' is built in. Give yours a name=.")
     return replace(record, name=name)
@@ -67,7 +79,7 @@ def _by_name(name: str) -> Method:
     if record := _built_in(name) or _used.get(name):
         return record
     if name in _entry_points():
-        return _installed(name)
+        return _remembered(_installed(name))
     raise InputError(f"{unknown('method', name, all_methods())} Your own method is a file that ends in .py.")
 
 
