@@ -1,5 +1,9 @@
 """Streamed sums against the same sums on a dense matrix, however the blocks are cut."""
 
+import pickle
+
+import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,7 +15,9 @@ from scipy import sparse
 
 import deconbook as db
 from deconbook.core import sources
+from deconbook.core.cells import Cells
 from deconbook.core.kernels import compiled
+from deconbook.io import disk_sources
 
 
 @pytest.mark.parametrize("layout", [np.array, sparse.csc_array])
@@ -68,3 +74,20 @@ def test_the_loops_run_where_no_cache_can_be_written(monkeypatch):
     with pytest.raises(RuntimeError, match="cannot cache"):
         njit(cache=True)(double)
     assert compiled(double)(21) == 42
+
+
+@pytest.mark.parametrize("largest", [3, 300, 70_000, 0.5])
+def test_a_gzipped_atlas_reads_the_same_from_its_kept_blocks(tmp_path, monkeypatch, largest):
+    monkeypatch.setattr(sources, "BLOCK_ENTRIES", 500)
+    monkeypatch.setattr(disk_sources, "_KEPT_ENTRIES", 2000)
+    counts = np.random.default_rng(0).poisson(1, (20, 300)).astype(np.float32)
+    counts[0, 0] = largest
+    labels = pd.DataFrame({"cell_type": list("ab") * 10}).rename(index=str)
+    anndata.AnnData(sparse.csr_matrix(counts), labels).write_h5ad(tmp_path / "atlas.h5ad", compression="gzip")
+    with h5py.File(tmp_path / "atlas.h5ad") as file:
+        source = disk_sources.SparseOnDisk.of(tmp_path / "atlas.h5ad", file["X"], counts.shape, by_cell=True)
+    size = len(pickle.dumps(source))
+    for _ in range(2):
+        assert np.array_equal(Cells.of(source).matrix().toarray(), counts)
+    assert 0 < len(source._inflated) < len(source.spans())
+    assert len(pickle.dumps(source)) == size

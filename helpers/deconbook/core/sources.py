@@ -28,7 +28,7 @@ class Block(NamedTuple):
     @classmethod
     def of(cls, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, by_cell: bool) -> "Block":
         """Make a block in the few types of number that the loops are compiled for."""
-        data = data.astype(np.float32 if data.dtype == np.float32 else float, copy=False)
+        data = data.astype(np.float32 if np.can_cast(data.dtype, np.float32) else float, copy=False)
         return cls(data, indices.astype(np.int32, copy=False), (indptr - indptr[0]).astype(np.int32), by_cell)
 
     def matrix(self, span: Span) -> sparse.csr_array | sparse.csc_array:

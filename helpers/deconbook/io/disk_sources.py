@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from deconbook.io.limits import reading
 from deconbook.io.units import unlog
 
 _DEFLATE = 1
+_KEPT_ENTRIES = 120_000_000
 _WINDOWS = 16
 _SAMPLED = 1 << 17
 
@@ -109,6 +110,13 @@ def disk_vector(path: Path, array: Any) -> DiskArray | ChunkedVector:
     return ChunkedVector(path, array.dtype, array.chunks[0], offsets, sizes, bool(filters))
 
 
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Give the values in one or two bytes each, if that loses nothing."""
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(np.uint8 if values.max(initial=0) < 256 else np.uint16)
+    return narrow if np.array_equal(narrow, values) else values
+
+
 def _windows(size: int, length: int) -> list[slice]:
     if size <= _WINDOWS * length:
         return [slice(0, size)]
@@ -129,9 +137,10 @@ def sample_of(values: Any) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class SparseOnDisk(SparseSource):
-    """A compressed sparse matrix in a file."""
+    """A sparse matrix in a file. Inflating is most of a pass, so a deflated one keeps its first blocks in memory."""
 
     data: DiskArray | ChunkedVector
+    _inflated: dict[tuple[int, int], Block] = field(default_factory=dict)
 
     @classmethod
     def of(cls, path: Path, group: Any, shape: tuple[int, int], by_cell: bool) -> "SparseOnDisk":
@@ -143,11 +152,20 @@ class SparseOnDisk(SparseSource):
         return cls(disk_vector(path, group["data"]), disk_vector(path, group["indices"]), indptr, shape, by_cell)
 
     def read(self, span: Span) -> Block:
+        lines = span.cells if self.by_cell else span.genes
+        if kept := self._inflated.get((lines.start, lines.stop)):
+            return Block.of(*kept)
         block = super().read(span)
         # The compiled loops do not check bounds.
         if block.indices.view(np.uint32).max(initial=0) >= self.shape[self.by_cell]:
             raise InputError(f"{self.data.path.name} is damaged: it has values outside its matrix.")
+        if isinstance(self.data, ChunkedVector) and self.data.deflated and self.indptr[lines.stop] <= _KEPT_ENTRIES:
+            narrow = block._replace(data=_narrowed(block.data), indices=_narrowed(block.indices))
+            self._inflated[lines.start, lines.stop] = narrow
         return block
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_inflated": {}}
 
     def sample(self) -> np.ndarray:
         """Take some of the non-zero values, from all over the matrix."""
