@@ -124,11 +124,12 @@ def test_a_bad_file_and_then_a_good_one_give_the_command_lines_tables(new_tab, f
 
 
 def test_two_tabs_run_at_once_and_one_is_asked_a_question(new_tab, files, sim7):
-    atlas = anndata.read_h5ad(sim7.folder / "reference.h5ad")
+    atlas = anndata.read_h5ad(sim7.folder / "reference.h5ad")[::4].copy()
     types = atlas.obs.pop("cell_type")
-    atlas.obs = atlas.obs.assign(fine=types, coarse=types.isin(["Excit", "Inhib"]).map({True: "N", False: "Glia"}))
+    atlas.obs = atlas.obs[[]].assign(fine=types, coarse=types.isin(["Excit", "Inhib"]).map({True: "N", False: "Glia"}))
     atlas.write_h5ad(files / "atlas.h5ad")
-    asked, example = new_tab(), new_tab()
+    asked = new_tab()
+    example = new_tab()
     upload(asked, bulk=files / "my counts.csv", atlas=files / "atlas.h5ad")
     asked.click("#run")
     example.click("#example")

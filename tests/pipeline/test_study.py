@@ -6,6 +6,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from anndata import AnnData
 
 import deconbook as db
 from deconbook.cli import main
@@ -86,6 +87,24 @@ def test_a_reference_that_the_method_cannot_use_keeps_the_other_results(study, c
     assert main(command.split()) == 1
     assert "signature.csv gave no result" in capsys.readouterr().err
     assert len(read("music")) == 24
+
+
+def test_python_takes_the_bulk_in_every_form_that_deconvolve_does(study):
+    bulk = db.read_bulk("bulk.csv")
+    estimate = db.deconvolve(bulk, "signature.csv")
+    contrast = ("state", "=case", "Control")
+    calls = [
+        lambda source: db.remove_batch_effect(source, "samples.csv", "kit").values,
+        lambda source: db.differential_expression(source, "samples.csv", contrast, donor=None),
+        lambda source: db.compare_genes(source, "samples.csv", contrast, estimate, donor=None),
+        lambda source: db.interaction_test(source, "samples.csv", contrast, estimate, donor=None),
+        lambda source: db.cell_type_expression(source, estimate),
+        lambda source: db.sample_expression(source, estimate, genes=bulk.genes[:3]),
+    ]
+    for call, source in zip(calls, ["bulk.csv", bulk.values, AnnData(bulk.values.T)] * 2, strict=True):
+        pd.testing.assert_frame_equal(call(source), call(bulk), check_names=False)
+    tests = [db.compare_groups(shares, "samples.csv", contrast) for shares in (estimate, estimate.to_anndata())]
+    pd.testing.assert_frame_equal(*tests)
 
 
 def test_genes_do_not_depend_on_the_kind_of_share(study):

@@ -8,6 +8,7 @@ from deconbook.app.workspace import TOO_LARGE, Outcome
 from deconbook.studies.builtin import FACTS
 
 UPLOAD = "upload"
+_WIDTHS: dict[Any, Any] = {"sm": 12, "lg": 4}
 _STYLE = """
 main { max-width: 60rem; margin: 1.5rem auto 3rem; }
 .shiny-input-container { width: 100% !important; }
@@ -61,7 +62,7 @@ def layout() -> ui.Tag:
     content = ui.tags.main(
         ui.h1("deconbook"),
         ui.p("Which cell types make up your bulk RNA-seq samples of human brain? Your files stay on this computer."),
-        ui.layout_columns(bulk, reference, samples, col_widths={"sm": [12], "lg": [4]}, fill=False),
+        ui.layout_columns(bulk, reference, samples, col_widths=_WIDTHS, fill=False),
         ui.p(
             ui.input_action_button("run", "Run", class_="btn-primary me-2"),
             ui.input_action_button("example", "Try a simulated example"),

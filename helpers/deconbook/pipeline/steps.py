@@ -4,13 +4,13 @@ import logging
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import ChoiceError, InputError, NotApplicableError
+from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
 from deconbook.io.bulk import read_bulk
 from deconbook.io.measured import read_measured
@@ -68,7 +68,10 @@ def compute(arguments: Namespace, options: Mapping[str, Mapping[str, Any]]) -> R
     if arguments.measured:
         results.calibrated = calibrate(leading, arguments.measured)
     if design:
-        compare = partial(compare_groups, samples=samples, contrast=arguments.group, **model)
+
+        def compare(shares: Estimate | pd.DataFrame) -> pd.DataFrame:
+            return compare_groups(shares, samples, arguments.group, **model)
+
         shares = compare(leading)
         genes = None
         if arguments.genes:

@@ -26,7 +26,8 @@ def agreement(estimate: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> d
     One value per draw for each of `MEASURES`.
     """
     known = np.isfinite(truth)
-    x, y = np.where(known, estimate, 0), np.where(known, truth, 0)
+    x = np.where(known, estimate, 0)
+    y = np.where(known, truth, 0)
     # Sums of squares about a nearby point keep the digits of an estimate that hardly varies.
     dx, dy = (known * (side - side.sum(axis=0) / np.maximum(known.sum(axis=0), 1)) for side in (x, y))
     by_type = weights @ _moments(known, dx, dy)
@@ -49,8 +50,10 @@ def _moments(known: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def _correlation(sums: np.ndarray) -> np.ndarray:
     x, y, xx, yy, xy = sums[1:] / sums[0]
-    spread_x, spread_y = xx - x * x, yy - y * y
-    varies_x, varies_y = spread_x > 1e-12 * xx + 1e-24, spread_y > 1e-12 * yy + 1e-24
+    spread_x = xx - x * x
+    spread_y = yy - y * y
+    varies_x = spread_x > 1e-12 * xx + 1e-24
+    varies_y = spread_y > 1e-12 * yy + 1e-24
     correlation = np.clip((xy - x * y) / np.sqrt(spread_x * spread_y), -1, 1)
     return np.where(varies_y, np.where(varies_x, correlation, 0), np.nan)
 
@@ -68,7 +71,8 @@ def _ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 
 def _spearman(x: np.ndarray, y: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    x, y = _ranks(x, counts), _ranks(y, counts)
+    x = _ranks(x, counts)
+    y = _ranks(y, counts)
     products = [np.einsum("id,id,id->d", counts, a, b) for a, b in ((x, x), (y, y), (x, y))]
     total = counts.sum(axis=0)
     return _correlation(np.stack([total, total**2 / 2, total**2 / 2, *products]))

@@ -8,7 +8,8 @@ import pandas as pd
 
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError, listing
-from deconbook.io.samples import Table, is_subject_name, read_samples
+from deconbook.io.bulk import read_bulk
+from deconbook.io.samples import BulkLike, Table, is_subject_name, read_samples
 from deconbook.stats.design import covariate_matrix, dummies, joint_rank, within_donors
 from deconbook.stats.sample_columns import column_names, complete_labels, covariate_table, find_donors, labels_of
 
@@ -19,7 +20,7 @@ _OFFSET = 0.02
 
 
 def remove_batch_effect(
-    bulk: Bulk,
+    bulk: BulkLike,
     samples: Table,
     batch: str,
     *,
@@ -49,6 +50,7 @@ def remove_batch_effect(
     -------
     The bulk in the same units and with the same totals. Its last note says what the factors were learnt from.
     """
+    bulk = read_bulk(bulk)
     table = read_samples(samples, bulk.samples)
     batches = complete_labels(table, batch)
     if batches.nunique() == 1:

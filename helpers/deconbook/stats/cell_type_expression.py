@@ -9,8 +9,9 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
+from deconbook.io.bulk import read_bulk
 from deconbook.io.matching import find_targets
-from deconbook.io.samples import Table
+from deconbook.io.samples import BulkLike, Table
 from deconbook.stats.design import Contrast, between_df, joint_rank, read_design
 from deconbook.stats.differential import testable_genes
 from deconbook.stats.groups import composition_table
@@ -33,7 +34,7 @@ _SHARED_VARIANCE = 1.0
 
 
 def cell_type_expression(
-    bulk: Bulk, composition: Estimate | pd.DataFrame, *, reference: Reference | None = None
+    bulk: BulkLike, composition: Estimate | pd.DataFrame, *, reference: Reference | None = None
 ) -> pd.DataFrame:
     r"""Estimate each cell type's mean expression in a cohort, as genes × cell types in CPM.
 
@@ -50,13 +51,14 @@ def cell_type_expression(
     reference
         The prior. By default it is the reference that the estimate was made with.
     """
+    bulk = read_bulk(bulk)
     shares = _rna_shares(composition, bulk.samples)
     profiles = _profiles(bulk, bulk.cpm(), shares, _reference_profiles(composition, reference, shares))
     return pd.DataFrame(profiles, bulk.genes, shares.columns)
 
 
 def sample_expression(
-    bulk: Bulk,
+    bulk: BulkLike,
     composition: Estimate | pd.DataFrame,
     *,
     genes: Sequence[str] | str | None = None,
@@ -83,6 +85,7 @@ def sample_expression(
     -------
     Genes × (cell type, sample), so that ``result["Astro"]`` is a table of genes × samples.
     """
+    bulk = read_bulk(bulk)
     shares = _rna_shares(composition, bulk.samples)
     chosen = _chosen("gene", genes, bulk.genes)
     types = _chosen("cell type", cell_types, shares.columns)
@@ -103,7 +106,7 @@ def sample_expression(
 
 
 def interaction_test(
-    bulk: Bulk,
+    bulk: BulkLike,
     samples: Table,
     contrast: Contrast,
     composition: Estimate | pd.DataFrame,
@@ -130,6 +133,7 @@ def interaction_test(
     """
     from scipy.special import stdtr
 
+    bulk = read_bulk(bulk)
     design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor)
     tested = design.labels == design.only_group()
     bulk = bulk.on_samples(design.samples)

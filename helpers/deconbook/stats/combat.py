@@ -29,11 +29,13 @@ def _shrunken(means: np.ndarray, variances: np.ndarray, size: int) -> tuple[np.n
     """Give the posterior shift and variance of each gene, under normal and inverse-gamma priors."""
     spread = means.var(ddof=1)
     shape = 2 + variances.mean() ** 2 / max(variances.var(ddof=1), 1e-12)
-    rate, variance = variances.mean() * (shape - 1), variances
+    rate = variances.mean() * (shape - 1)
+    variance = variances
     for _ in range(1000):
         shift = (size * spread * means + variance * means.mean()) / (size * spread + variance)
         squares = (size - 1) * variances + size * (means - shift) ** 2
-        variance, before = (rate + squares / 2) / (size / 2 + shape - 1), variance
+        before = variance
+        variance = (rate + squares / 2) / (size / 2 + shape - 1)
         if np.allclose(variance, before, rtol=1e-8, atol=0):
             break
     return shift, variance

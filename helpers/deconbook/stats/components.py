@@ -7,6 +7,8 @@ import pandas as pd
 
 from deconbook.core.errors import NotApplicableError
 
+_COMPONENTS = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Components:
@@ -40,14 +42,14 @@ class Components:
         return (distances / distances.median()).sort_values(ascending=False, kind="stable")
 
 
-def principal_components(values: pd.DataFrame, *, count: int = 6) -> Components:
-    """Find the first components of genes × samples, centred but not scaled, as R's ``prcomp`` does by default.
+def principal_components(values: pd.DataFrame) -> Components:
+    """Find the first six components of genes × samples, centred but not scaled, as R's ``prcomp`` does by default.
 
     Each is signed so that its most extreme sample is positive.
     """
     centred = values.to_numpy(float) - values.to_numpy(float).mean(axis=1, keepdims=True)
     squares, axes = np.linalg.eigh(centred.T @ centred)
-    kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1][:count]
+    kept = np.flatnonzero(squares > 1e-10 * squares[-1])[::-1][:_COMPONENTS]
     if len(kept) < 2:
         raise NotApplicableError("Principal components need at least three samples that differ, in two genes or more.")
     scores = axes[:, kept] * np.sqrt(squares[kept])

@@ -10,7 +10,8 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError, unknown
 from deconbook.core.estimate import Estimate
-from deconbook.io.samples import Table
+from deconbook.io.bulk import read_bulk
+from deconbook.io.samples import BulkLike, Table
 from deconbook.stats.design import Contrast, Design, read_design
 from deconbook.stats.groups import composition_table
 from deconbook.stats.normalisation import tmm_factors
@@ -22,7 +23,7 @@ _REPORTED = ["log_fold_change", "p", "fdr"]
 
 
 def differential_expression(
-    bulk: Bulk,
+    bulk: BulkLike,
     samples: Table,
     contrast: Contrast,
     *,
@@ -58,6 +59,7 @@ def differential_expression(
     -------
     One row per gene: ``log_fold_change`` (base 2), ``t`` (or the Wald statistic), ``p`` and ``fdr``.
     """
+    bulk = read_bulk(bulk)
     design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor)
     group = design.only_group()
     bulk = bulk.on_samples(design.samples)
@@ -68,7 +70,7 @@ def differential_expression(
 
 
 def compare_genes(
-    bulk: Bulk,
+    bulk: BulkLike,
     samples: Table,
     contrast: Contrast,
     composition: Estimate | pd.DataFrame,
@@ -89,6 +91,7 @@ def compare_genes(
     One row per ``gene`` and ``group``, the most significant first within a group. ``log_fold_change``, ``p`` and
     ``fdr`` are adjusted for composition, and come again without that as ``…_unadjusted``. The FDR is within a group.
     """
+    bulk = read_bulk(bulk)
     design = read_design(samples, contrast, bulk.samples, covariates=covariates, donor=donor, batch=batch)
     bulk = bulk.on_samples(design.samples)
     genes = testable_genes(bulk, design.labels)

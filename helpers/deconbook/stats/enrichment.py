@@ -34,9 +34,11 @@ def overlap_test(queries: GeneLists, gene_sets: GeneLists, universe: Collection[
     from scipy.stats import hypergeom
 
     genes = pd.Index(list(universe)).dropna().unique()
-    asked, known = _membership(queries, genes), _membership(gene_sets, genes)
+    asked = _membership(queries, genes)
+    known = _membership(gene_sets, genes)
     overlap = (asked @ known.T).toarray().ravel()
-    query_size, set_size = np.repeat(asked.sum(axis=1), len(gene_sets)), np.tile(known.sum(axis=1), len(queries))
+    query_size = np.repeat(asked.sum(axis=1), len(gene_sets))
+    set_size = np.tile(known.sum(axis=1), len(queries))
     p = np.ones(len(overlap))
     some = overlap > 0
     p[some] = hypergeom.sf(overlap[some] - 1, len(genes), set_size[some], query_size[some])

@@ -72,6 +72,8 @@ def compare_groups(
 
 def composition_table(composition: Estimate | pd.DataFrame, samples: pd.Index | None = None) -> pd.DataFrame:
     """Give a composition as samples × cell types. With ``samples``, give theirs, and check that it is complete."""
+    if hasattr(composition, "to_df"):
+        composition = composition.to_df()
     table = pd.DataFrame(composition.values if isinstance(composition, Estimate) else composition)
     if len(text := table.columns.difference(table.select_dtypes("number").columns)):
         raise InputError(f"The composition needs one column of numbers per cell type, but {listing(text)} holds text.")

@@ -76,7 +76,8 @@ def _lowest(data: tuple, start: int) -> float:
         best = neighbours[int(right < left)]
         lowest = min(left, right)
     at_zero = lowest if best == 0 else np.inf
-    low, high = _GRID[neighbours[0]], _GRID[neighbours[1]]
+    low = _GRID[neighbours[0]]
+    high = _GRID[neighbours[1]]
     theta = low + _GOLDEN * (high - low)
     lowest = _deviance(theta, *data)
     for _ in range(12):
@@ -221,7 +222,8 @@ class MixedFit:
     def residual_df(self) -> np.ndarray:
         r"""The effective residual degrees of freedom, $\mathrm{tr}(I - S)^2$ for the hat matrix $S$."""
         covariance = self._solution[0]
-        second, third = covariance @ self._table(2)[:, :-1, :-1], self._table(3)[:, :-1, :-1]
+        second = covariance @ self._table(2)[:, :-1, :-1]
+        third = self._table(3)[:, :-1, :-1]
         without_design = self.model.samples - (1 - self._shrink**2).sum(axis=1)
         return without_design - 2 * _trace(covariance, third) + _trace(second, second)
 
@@ -233,7 +235,8 @@ class MixedFit:
         """
         contrast = np.linalg.inv(self.model.triangle)[column]
         direction = self._solution[0] @ contrast
-        unscaled, sigma = direction @ contrast, np.sqrt(self.variance)
+        unscaled = direction @ contrast
+        sigma = np.sqrt(self.variance)
         change = -2 * self.theta * _quadratic(direction, self._slope[:, :-1, :-1], direction)
         # Measuring σ in units of its estimate makes the cut on eigenvalues independent of the scale of y.
         gradient = sigma[:, None] ** 2 * np.c_[change, 2 * unscaled]
