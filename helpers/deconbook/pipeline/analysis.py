@@ -163,7 +163,8 @@ def check_request(methods: Sequence[MethodLike], options: Mapping[str, Mapping[s
 
 def _describe(bulk: Bulk, reference: Reference | None) -> Analysis:
     units = "an unknown linear scale" if bulk.units == "linear" else bulk.units
-    inputs = {"Bulk": f"{bulk.name}, {len(bulk.genes):,} genes × {len(bulk.samples):,} samples, in {units}"}
+    samples = f"{len(bulk.samples):,} samples" if len(bulk.samples) > 1 else "one sample"
+    inputs = {"Bulk": f"{bulk.name}, {len(bulk.genes):,} genes × {samples}, in {units}"}
     notes = bulk.notes
     cells = None
     if reference is not None:

@@ -102,7 +102,8 @@ def _composition(results: Results) -> pd.DataFrame:
 
 
 def _ranges(low: pd.Series, high: pd.Series) -> pd.Series:
-    return low.map("{:z.1%}".format) + " to " + high.map("{:z.1%}".format)
+    start, end = (side.map("{:z.1%}".format) for side in (low, high))
+    return start.where(start == end, start + " to " + end)
 
 
 def _tests(comparison: Comparison) -> pd.DataFrame:
@@ -148,9 +149,9 @@ def _samples(results: Results, names: pd.Series) -> pd.DataFrame:
             table += "\n(" + lower + "–" + upper + ")"
     else:
         table = estimate.values.loc[shown]
-    extra = pd.DataFrame({"Fit r": checks.leading_fit(analysis)["r"], "Flags": reasons.str[1:].replace("", None)})
+    extra = pd.DataFrame({"Flags": reasons.str[1:].replace("", None), "Fit r": checks.leading_fit(analysis)["r"]})
     if results.comparison:
-        extra.insert(0, "Group", results.comparison.design.labels)
+        extra["Group"] = results.comparison.design.labels
     table = pd.concat([table, extra.dropna(axis=1, how="all").loc[shown]], axis=1)
     return table.rename(index=names).rename_axis("Sample")
 
