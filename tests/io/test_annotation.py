@@ -169,3 +169,14 @@ def test_numbered_cells_are_not_cell_types(rng):
     cells = pd.DataFrame(rng.lognormal(3, 2, (400, 24)) * (rng.random((400, 24)) < 0.2), columns=names)
     with pytest.raises(InputError, match="look like cells"):
         read_reference(cells.rename(index="G{}".format))
+
+
+def test_ids_may_follow_their_annotation(table, saved, assert_same):
+    described = table.rename_axis("gene_id").reset_index()
+    described.insert(0, "biotype", "coding")
+    assert_same(read_bulk(saved(described.to_csv(index=False))).values, table)
+
+
+def test_an_empty_cell_type_is_refused(groups):
+    with pytest.raises(InputError, match="missing.*cell type 'Flo'"):
+        read_reference(groups.assign(Flo=np.nan))

@@ -147,6 +147,9 @@ def _valued_as_samples(assay: Assay, genes: np.ndarray, name: str, column: str, 
     columns = pd.Index(as_text(assay.observations.index))
     genes = some(genes, min(4000, max(200, _VALUES_JUDGED // len(columns))))
     verdicts = judge_columns(assay.values[:, genes].T, columns, prefer_counts=units in (None, "counts"))
+    if column != "sample":
+        # A lost cell type would move every estimate, so an empty one stays, to be refused.
+        verdicts[verdicts == "empty"] = "sample"
     kept = np.isin(verdicts, ("sample", "doubtful"))
     odd = columns[verdicts == "odd"]
     if len(odd) >= kept.sum():

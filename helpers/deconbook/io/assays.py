@@ -204,6 +204,9 @@ def _with_ids_first(table: Table, name: str) -> Table:
     if text.shape[1] > 1 and not corner and (text.iloc[:, 0] == "").all():
         return _with_ids_first(table._replace(text=text.iloc[:, 1:]), name)
     positions = position_columns(text.columns)
+    if any(map(is_id_name, text.columns[1:])) and 2 * text.iloc[:, 0].nunique() <= len(text):
+        # A column of few values, such as a biotype, describes the rows as a chromosome does.
+        positions.add(corner)
     if is_id_name(corner) or (corner not in positions and pd.to_numeric(text.iloc[:_MANY, 0], "coerce").isna().any()):
         return table
     usable = [at for at, column in enumerate(text.columns) if at and column and column not in positions]

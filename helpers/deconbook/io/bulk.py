@@ -141,7 +141,7 @@ def checked_table(assay: Assay, name: str, units: str | None, column: str = "sam
 
 def _logged_among_linear(values: np.ndarray, tops: np.ndarray) -> list[int]:
     is_low = (tops <= LARGEST_LOG) & (tops.max() > 10 * LARGEST_LOG) & (len(values) >= 200)
-    return [position for position in np.flatnonzero(is_low) if are_compact(values[:, position])]
+    return [position for position in np.flatnonzero(is_low).tolist() if are_compact(values[:, position])]
 
 
 def _column_names(assay: Assay, name: str, column: str) -> pd.Index:

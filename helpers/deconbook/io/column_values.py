@@ -75,7 +75,10 @@ def _are_summaries(values: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     if count < 3 or not candidates.any():
         return found
     # The genes that vary most tell a summary from a sample that is merely like the others.
-    values = values[np.argsort(-np.quantile(values, 0.75, axis=1) + np.quantile(values, 0.25, axis=1))[:30]]
+    values = some(values, 500)
+    low, high = np.quantile(values, [0.25, 0.75], axis=1)
+    values = values[np.argsort(low - high)[:30]]
+    # Of a wide table, only both ends are searched.
     edges = np.arange(count + 1)
     edges = edges[np.minimum(edges, count - edges) <= COLUMNS_JUDGED / 2]
     starts, stops = edges[np.array(np.nonzero(edges - edges[:, None] >= min(3, count - 1)))]
@@ -85,7 +88,7 @@ def _are_summaries(values: np.ndarray, candidates: np.ndarray) -> np.ndarray:
     variances = (squares - sums**2 / sizes) / (sizes - 1)
     means = np.where(sizes > 2, sums / sizes, np.nan)
     summaries = np.array([sums, means, variances, np.sqrt(variances), np.sqrt(variances / sizes)])
-    for position in np.flatnonzero(candidates):
+    for position in np.intersect1d(np.flatnonzero(candidates), edges):
         own = values[:, position, None]
         rounding = (1 if (own % 1 == 0).all() else 0.011) + 1e-4 * np.abs(own)
         is_outside = (position < starts) | (position >= stops)
@@ -101,7 +104,7 @@ def _copies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     A copy is lowest wherever its sample has no read, even for genes that other samples have, and in few other genes.
     """
-    is_whole = (values % 1 == 0).all(axis=0)
+    is_whole = (values == np.rint(values)).all(axis=0)
     whole = np.flatnonzero(is_whole)
     fractional = np.flatnonzero(~is_whole)
     if not 2 <= len(whole) <= len(fractional) <= _COHORT:
@@ -136,7 +139,7 @@ def _compared(values: np.ndarray, gaps: np.ndarray, names: pd.Index) -> np.ndarr
         "zeros": (values == 0).mean(axis=0) - gaps,
         "ties": (np.diff(np.sort(values, axis=0), axis=0) == 0).mean(axis=0) - gaps,
         "negative": (values < 0).mean(axis=0),
-        "fractional": (values % 1 > 0).mean(axis=0),
+        "fractional": (values != np.rint(values)).mean(axis=0),
         "gaps": gaps,
     }
     own = pd.DataFrame(measures)

@@ -62,8 +62,9 @@ def look_logged(values: np.ndarray) -> bool:
 def are_compact(values: np.ndarray) -> bool:
     """Say whether values are surely logarithms: fractional and low, without the long tail of linear expression."""
     values = values[values > 0]
-    is_fractional = (values % 1 > 0).sum() > len(values) / 2
-    return bool(is_fractional and values.max() < min(0.8 * LARGEST_LOG, 4 * np.quantile(values, 0.9)))
+    if not values.size or values.max() >= 0.8 * LARGEST_LOG:
+        return False
+    return bool((values % 1 > 0).mean() > 0.5 and values.max() < 4 * np.quantile(values, 0.9))
 
 
 def table_is_logged(values: np.ndarray, sample: np.ndarray) -> bool:
