@@ -33,11 +33,11 @@ benchmark: install
 
 # These two need uv. The lock keeps its pins where it can, and holds every extra but lab.
 lock:
-	uv pip compile pyproject.toml --universal --python-version 3.11 --extra app --extra dask --extra dev \
+	uv pip compile pyproject.toml --universal --python-version 3.14 --extra app --extra dask --extra dev \
 		--no-header --no-annotate --quiet --output-file requirements.lock
 
 # Test the lowest versions that pyproject.toml allows.
 lowest:
-	uv venv --quiet --clear --python 3.11 _build/lowest
+	uv venv --quiet --clear _build/lowest
 	uv pip install --quiet --python _build/lowest --resolution lowest-direct --editable ".[app,dask,dev]"
 	_build/lowest/$(SCRIPTS)/pytest --ignore tests/test_notebooks.py

@@ -142,7 +142,7 @@ def _per_sample(samples: int, out: Path) -> None:
     bulk = pd.read_csv(prepare(out.parent, "samples-1000") / "bulk.tsv.gz", sep="\t", index_col=0)
     (out / "bulk").mkdir()
     for sample in bulk.columns[:samples]:
-        lines = map("{}\t{}\n".format, bulk.index.tolist(), bulk[sample].tolist())
+        lines = map("{}\t{}\n".format, bulk.index.tolist(), bulk[sample].tolist(), strict=True)
         (out / "bulk" / f"{sample}.txt").write_text("".join(lines) + "__no_feature\t1000\n")
 
 

@@ -127,3 +127,11 @@ def test_bounds_are_converted_with_the_shares():
     np.testing.assert_allclose(cells.upper, [[9 / 13, 12 / 19]])
     np.testing.assert_allclose(cells.as_rna().lower, estimate.lower)
     assert replace(estimate, lower=None).as_cells(pd.Series({"large": 4.0, "small": 1.0})).lower is None
+
+
+@pytest.mark.parametrize("name", db.__all__)
+def test_signatures_can_be_inspected(name):
+    found = getattr(db, name)
+    members = list(vars(found).values()) if isinstance(found, type) else [found]
+    for function in filter(inspect.isfunction, members):
+        assert inspect.signature(function).parameters or function.__name__.startswith("_")

@@ -14,14 +14,11 @@ env:
 jobs:
   test:
     runs-on: ubuntu-latest
-    strategy:
-      matrix:
-        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
           cache: pip
           cache-dependency-path: requirements.lock
       - uses: actions/cache@v4
@@ -32,8 +29,7 @@ jobs:
       - run: .venv/bin/deconbook fetch public
       - run: .venv/bin/deconbook fetch real
       - run: bash .ci/run
-      - if: matrix.python == '3.13'
-        uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html
 
@@ -43,7 +39,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install uv
       - run: make lowest
 

@@ -163,11 +163,12 @@ def test_the_page_cannot_name_a_path_or_send_a_python_file(new_tab, files):
     upload(tab, bulk=files / "numpy.py", atlas=files / "signature.csv")
     tab.click("#run")
     expect(tab.locator("#status")).to_contain_text("data files only")
+    tab.evaluate("path => Shiny.setInputValue('reference', path)", str(files))
+    tab.click("#run")
+    expect(tab.locator("#status")).to_contain_text("pick a built-in")
     forged = [{"name": "a.csv", "datapath": str(files / "my counts.csv")}]
-    for name, value, message in [("bulk", forged, "uploads only"), ("reference", str(files), "pick a built-in")]:
-        tab.evaluate("([name, value]) => Shiny.setInputValue(name, value)", [name, value])
-        tab.click("#run")
-        expect(tab.locator("#status")).to_contain_text(message)
+    tab.evaluate("uploads => Shiny.setInputValue('bulk', uploads)", forged)
+    expect(tab.locator("#shiny-disconnected-overlay")).to_be_attached()
 
 
 WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}

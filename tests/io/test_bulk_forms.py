@@ -1,6 +1,7 @@
 """Every way of saving a bulk table gives the same table."""
 
 import gzip
+from compression import zstd
 from zipfile import ZipFile
 
 import anndata
@@ -92,6 +93,7 @@ def test_text_forms(form, counts, saved, assert_same):
 
 def test_compressed_and_spreadsheet(counts, saved, tmp_path, assert_same):
     assert_same(read_bulk(saved(gzip.compress(tsv(counts).encode()), "a.tsv.gz")).values, counts)
+    assert_same(read_bulk(saved(zstd.compress(tsv(counts).encode()), "a.tsv.zst")).values, counts)
     with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
         pd.DataFrame({"About": ["this file"]}).to_excel(book, sheet_name="Notes")
         counts.to_excel(book, sheet_name="Counts", startrow=2)

@@ -30,9 +30,12 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("theirs", SPELLINGS)
 def test_every_spelling_finds_every_other(theirs, counts, ensembl):
-    targets = pd.Index(map(SPELLINGS[theirs], counts.index, ensembl))
+    targets = pd.Index(map(SPELLINGS[theirs], counts.index, ensembl, strict=True))
     for spell in SPELLINGS.values():
-        assert translate_genes(pd.Index(map(spell, counts.index, ensembl)), targets[::-1]).tolist() == targets.tolist()
+        assert (
+            translate_genes(pd.Index(map(spell, counts.index, ensembl, strict=True)), targets[::-1]).tolist()
+            == targets.tolist()
+        )
 
 
 @pytest.mark.parametrize(

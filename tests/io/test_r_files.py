@@ -1,6 +1,8 @@
 """Objects saved by R give what R wrote as plain tables. The fixtures come from r_objects/make_fixtures.R."""
 
+import gzip
 import shutil
+from compression import zstd
 
 import numpy as np
 import pandas as pd
@@ -98,11 +100,16 @@ def test_tximport_gives_its_counts_or_its_tpm(folder, assert_same):
         np.testing.assert_allclose(tpm.totals, 1e6)
 
 
-def test_forms_that_only_r_reads(folder, saved):
+def test_forms_that_only_r_reads(folder):
     with pytest.raises(InputError, match="UpdateSeuratObject"):
         read_reference(folder / "seurat2.rds")
-    with pytest.raises(InputError, match="zstd.*compress = 'gzip'"):
-        read_bulk(saved(b"\x28\xb5\x2f\xfd", "a.rds"))
+
+
+def test_zstd(folder, saved, assert_same):
+    packed = zstd.compress(gzip.decompress((folder / "frame.rds").read_bytes()))
+    assert_same(read_bulk(saved(packed, "a.rds")).values, read_bulk(folder / "frame.rds").values)
+    with pytest.raises(InputError, match="b.rds cannot be read"):
+        read_bulk(saved(packed[:4] + packed[9:], "b.rds"))
 
 
 def test_a_workspaces_results_and_models_are_not_expression(counts, monkeypatch, assert_same):

@@ -37,7 +37,7 @@ def serve(port: int) -> None:
     Thread(target=webbrowser.open, args=[address], daemon=True).start()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="deconbook-app-") as folder, suppress(KeyboardInterrupt):
-        # Shiny's uploads go here too, and nothing outside this folder is taken as one.
+        # Shiny's uploads go here too, so they are removed with it.
         tempfile.tempdir = folder
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])
 

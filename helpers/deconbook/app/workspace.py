@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from shutil import copyfile
-from tempfile import TemporaryDirectory, gettempdir
+from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -25,12 +25,13 @@ Uploads = Iterable[Mapping[str, Any]]
 
 
 def place(uploads: Uploads, folder: Path) -> list[str]:
-    """Copy uploaded files into a folder under their own names, and give their paths from there."""
+    """Copy uploaded files into a folder under their own names, and give their paths from there.
+
+    Shiny vouches for each ``datapath``: it ends a session that names one which it did not write.
+    """
     paths = []
     for upload in uploads:
         name = PureWindowsPath(upload["name"]).name
-        if not Path(upload["datapath"]).resolve().is_relative_to(Path(gettempdir()).resolve()):
-            raise InputError("The app takes uploads only.")
         if name.lower().endswith(".py") or not name.strip(". ") or not name.isprintable():
             raise InputError(f"The app takes data files only, and '{upload['name']}' is not one.")
         if (folder / name).exists():

@@ -38,11 +38,11 @@ class Truth:
     share_of: str = "rna"
     title: str = "True share of RNA"
 
-    def on_samples(self, samples: Sequence[str] | pd.Index) -> "Truth":
+    def on_samples(self, samples: Sequence[str] | pd.Index) -> Truth:
         """Keep those of these samples that have a row."""
         return replace(self, proportions=self.proportions[self.proportions.index.isin(samples)])
 
-    def on_types(self, cell_types: Sequence[str] | pd.Index) -> "Truth":
+    def on_types(self, cell_types: Sequence[str] | pd.Index) -> Truth:
         """Keep these cell types. Neither side is renormalised."""
         return replace(self, proportions=self.proportions[list(cell_types)])
 

@@ -57,7 +57,7 @@ class Bulk:
         """Each sample's total over all genes."""
         return pd.Series(self.values.to_numpy().sum(axis=0), self.samples)
 
-    def on_samples(self, samples: Sequence[str] | pd.Index) -> "Bulk":
+    def on_samples(self, samples: Sequence[str] | pd.Index) -> Bulk:
         """Keep these samples, in this order."""
         obs = None if self.obs is None else self.obs.loc[list(samples)]
         return replace(self, values=self.values[list(samples)], obs=obs)

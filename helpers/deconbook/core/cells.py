@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from deconbook.core import kernels, sources
 from deconbook.core.errors import InputError
-from deconbook.core.parallel import cached_property, inside_task, parallel_map
+from deconbook.core.parallel import inside_task, parallel_map
 from deconbook.core.sources import Block, CountSource, HeldSource, Span, SparseSource, WidenedSource
 
 # A task has an array of sums to itself, and reads at least this many counts for each of them.
@@ -48,24 +48,24 @@ class Cells:
     columns: np.ndarray
 
     @classmethod
-    def of(cls, source: CountSource | np.ndarray | sparse.sparray | sparse.spmatrix) -> "Cells":
+    def of(cls, source: CountSource | np.ndarray | sparse.sparray | sparse.spmatrix) -> Cells:
         """View the whole of a source, or of a cells × genes matrix."""
         if isinstance(source, np.ndarray) or sparse.issparse(source):
             source = SparseSource.of_matrix(source)
         return cls(source, np.arange(source.shape[0]), np.arange(source.shape[1]))
 
-    def on_cells(self, chosen: np.ndarray) -> "Cells":
+    def on_cells(self, chosen: np.ndarray) -> Cells:
         """View these cells, given as distinct positions or as a mask."""
         view = Cells(self.source, self.rows[chosen], self.columns)
         if "_per_cell" in self.__dict__:
             view.__dict__["_per_cell"] = self._per_cell[chosen]
         return view
 
-    def on_genes(self, chosen: np.ndarray) -> "Cells":
+    def on_genes(self, chosen: np.ndarray) -> Cells:
         """View these genes, given as distinct positions or as a mask."""
         return Cells(self.source, self.rows, self.columns[chosen])
 
-    def merge_genes(self, targets: np.ndarray) -> "Cells":
+    def merge_genes(self, targets: np.ndarray) -> Cells:
         """Sum the genes that share a target. Targets are 0, 1, 2, … and give the new order."""
         repeated = np.bincount(targets)[targets] > 1
         columns = np.empty(targets.max() + 1, int)
@@ -87,7 +87,7 @@ class Cells:
         """Count the genes in view that each cell detects."""
         return self._per_cell[:, 1].astype(int)
 
-    def in_memory(self) -> "Cells":
+    def in_memory(self) -> Cells:
         """Read the view, so that later passes need no disk."""
         spans = self._spans()
         blocks = zip(spans, parallel_map(self._picked, spans, progress="Reading cells"), strict=True)

@@ -74,11 +74,11 @@ class Estimate:
             raise ValueError(f"{self.method} gives proportions, not scores: use .proportions.")
         return self.values
 
-    def as_rna(self) -> "Estimate":
+    def as_rna(self) -> Estimate:
         """Convert to share of the sample's RNA."""
         return self if self.rna_per_unit is None else self._weighted(self.rna_per_unit, "rna", None)
 
-    def as_cells(self, rna_per_cell: pd.Series) -> "Estimate":
+    def as_cells(self, rna_per_cell: pd.Series) -> Estimate:
         """Convert to share of cells, given each type's RNA per cell on any common scale."""
         return self.as_rna()._weighted(1 / rna_per_cell, "cells", rna_per_cell)
 
@@ -104,7 +104,7 @@ class Estimate:
             uns={"method": self.method, "fraction_of": self.fraction_of or "", "notes": list(self.notes)},
         )
 
-    def _weighted(self, weights: pd.Series, fraction_of: str, rna_per_unit: pd.Series | None) -> "Estimate":
+    def _weighted(self, weights: pd.Series, fraction_of: str, rna_per_unit: pd.Series | None) -> Estimate:
         weights = weights[self.proportions.columns]
         weighted = self.values * weights
         # A bound moves with the mean weight of the other types held as estimated.

@@ -116,7 +116,7 @@ def _read_manifest(out: Path) -> Manifest:
     """Read the record of what was written. One that is damaged vouches for nothing."""
     try:
         return {job: dict(files) for job, files in json.loads((out / _MANIFEST).read_bytes()).items()}
-    except (FileNotFoundError, ValueError, TypeError, AttributeError):
+    except FileNotFoundError, ValueError, TypeError, AttributeError:
         return {}
 
 

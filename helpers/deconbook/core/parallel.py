@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -15,24 +15,13 @@ from tqdm import tqdm
 
 from deconbook.core.errors import InputError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 
-def cached_property(function: Callable[[Any], Result]) -> "functools.cached_property[Result]":
-    """Cache a property without Python 3.11's lock, which makes threads take turns even on different objects."""
-    descriptor = functools.cached_property(function)
-    vars(descriptor)["lock"] = nullcontext()
-    return descriptor
-
-
 def worker_count() -> int:
     """Give the number of local threads: ``$DECONBOOK_WORKERS``, or else the usable cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(os.environ.get("DECONBOOK_WORKERS", min(cores, 8)))
+    return int(os.environ.get("DECONBOOK_WORKERS", min(os.process_cpu_count() or 1, 8)))
 
 
 @contextmanager
@@ -75,17 +64,17 @@ def blas_threads(count: int) -> AbstractContextManager[Any]:
     return nullcontext() if inside_task() else _libraries(len(sys.modules)).limit(limits=count)
 
 
-def _itself(item: Item) -> Item:
+def _itself[Item](item: Item) -> Item:
     return item
 
 
-def _as_task(function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
+def _as_task[Result](function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
     context = copy_context()
     context.run(_inside_task.set, True)
     return context.run(function, *arguments)
 
 
-def parallel_map(
+def parallel_map[Item, Result](
     function: Callable[..., Result], items: Iterable[Item], *, seed: int | None = None, progress: str | None = None
 ) -> Iterator[Result]:
     """Apply a function to each item in parallel, and yield the results in order.

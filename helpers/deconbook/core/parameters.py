@@ -16,5 +16,5 @@ def convert(key: str, text: str, default: Any) -> Any:
         if isinstance(default, bool):
             return _TRUTH[text.lower()]
         return type(default)(text) if isinstance(default, int | float) else text
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(f"'{key}' takes a value like {default!r}, not '{text}'.") from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from scipy import sparse
 from deconbook.core.cells import Cells
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.kernels import TYPE_SUMS
-from deconbook.core.parallel import cached_property
 from deconbook.core.sources import CountSource
 from deconbook.core.summary import Moments, Pseudobulk, Summary
 
@@ -60,7 +60,7 @@ class Reference:
     gene_lengths: pd.Series | None = None
     other_ids: pd.Series | None = None
     cell_sizes: pd.Series | None = None
-    _subsets: dict[tuple[str, ...], "Reference"] = field(default_factory=dict, init=False)
+    _subsets: dict[tuple[str, ...], Reference] = field(default_factory=dict, init=False)
 
     @classmethod
     def from_cells(
@@ -71,14 +71,14 @@ class Reference:
         *,
         units: str = "umi",
         name: str = "the reference",
-    ) -> "Reference":
+    ) -> Reference:
         """Wrap cells × genes counts and their labels. Genes that share an id are summed."""
         targets, unique = pd.factorize(pd.Index(genes))
         labels = labels if "donor" in labels else labels.assign(donor=ONE_DONOR)
         return cls(unique.rename("gene"), Cells.of(counts).merge_genes(targets), labels, units, name)
 
     @classmethod
-    def from_signature(cls, table: pd.DataFrame, *, units: str = "cpm", name: str = "the signature") -> "Reference":
+    def from_signature(cls, table: pd.DataFrame, *, units: str = "cpm", name: str = "the signature") -> Reference:
         """Wrap a table of genes × cell types."""
         table = table.astype(float).rename_axis(index="gene", columns="cell_type")
         return cls(table.index, table, None, units, name)
@@ -193,7 +193,7 @@ class Reference:
             raise InputError(f"{self.name} has no gene '{genes[positions < 0][0]}'.")
         return positions
 
-    def on_genes(self, genes: pd.Index) -> "Reference":
+    def on_genes(self, genes: pd.Index) -> Reference:
         """Keep these genes, in this order. A small set is read once and then held in memory."""
         if genes.equals(self.genes):
             return self
@@ -219,25 +219,25 @@ class Reference:
             entries = len(genes) * len(view.rows)
         return view.in_memory() if entries <= _ENTRIES_IN_MEMORY else view
 
-    def on_cells(self, chosen: np.ndarray | pd.Series) -> "Reference":
+    def on_cells(self, chosen: np.ndarray | pd.Series) -> Reference:
         """Keep these cells, given as distinct positions or as a mask. No counts are copied."""
         chosen = np.asarray(chosen)
         subset = replace(self, content=self.cells.on_cells(chosen), labels=self.cell_labels.iloc[chosen])
         subset._subsets.update({genes: held.on_cells(chosen) for genes, held in list(self._subsets.items())})
         return subset
 
-    def on_types(self, cell_types: Sequence[str] | pd.Index) -> "Reference":
+    def on_types(self, cell_types: Sequence[str] | pd.Index) -> Reference:
         """Keep these cell types."""
         self._check_types(cell_types)
         return self.relabel({name: name for name in cell_types})
 
-    def drop(self, cell_types: str | Iterable[str]) -> "Reference":
+    def drop(self, cell_types: str | Iterable[str]) -> Reference:
         """Leave out these cell types. At least two must remain."""
         dropped = _names(cell_types)
         self._check_types(dropped)
         return self._reshaped({name: name for name in self.cell_types if name not in dropped})
 
-    def merge(self, groups: Mapping[str, str | Iterable[str]]) -> "Reference":
+    def merge(self, groups: Mapping[str, str | Iterable[str]]) -> Reference:
         """Pool cell types under new names, as in ``{"Neuron": ["Excit", "Inhib"]}``, and keep the others."""
         names: dict[str, str] = {}
         for new, members in groups.items():
@@ -251,7 +251,7 @@ class Reference:
             raise InputError(f"{self.name} already has {listing(taken)}. List it among the types to pool, or rename.")
         return self._reshaped({name: names.get(name, name) for name in self.cell_types})
 
-    def relabel(self, names: Mapping[str, str]) -> "Reference":
+    def relabel(self, names: Mapping[str, str]) -> Reference:
         """Rename cell types. Types given one name are pooled (averaged, in a signature); types left out are dropped.
 
         A key that is no cell type is refused, unless every type has a key and it is not a slip for one of them:
@@ -277,7 +277,7 @@ class Reference:
         sizes = None if self.cell_sizes is None else 1 / (1 / self.cell_sizes).groupby(known).mean()
         return replace(self._renamed(known), notes=(*self.notes, *notes), cell_sizes=sizes)
 
-    def _reshaped(self, names: dict[str, str]) -> "Reference":
+    def _reshaped(self, names: dict[str, str]) -> Reference:
         if len(set(names.values())) < 2:
             raise InputError(f"That would leave {self.name} with fewer than two cell types.")
         return self.relabel(names)
@@ -287,7 +287,7 @@ class Reference:
             if name not in self.cell_types:
                 raise unknown(f"cell type of {self.name},", str(name), self.cell_types)
 
-    def _renamed(self, names: dict[str, str]) -> "Reference":
+    def _renamed(self, names: dict[str, str]) -> Reference:
         if isinstance(self.content, pd.DataFrame):
             return replace(self, content=_by_new_name(self.content, names).mean().T)
         if isinstance(self.content, Summary):
@@ -295,7 +295,7 @@ class Reference:
         renamed = self.cell_labels["cell_type"].astype(str).map(names)
         return replace(self, labels=self.cell_labels.assign(cell_type=renamed)).on_cells(renamed.notna())
 
-    def in_memory(self) -> "Reference":
+    def in_memory(self) -> Reference:
         """Read all counts, still sparse, for work that passes over them many times."""
         return replace(self, content=self.cells.in_memory())
 

@@ -26,7 +26,7 @@ class Block(NamedTuple):
     by_cell: bool
 
     @classmethod
-    def of(cls, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, by_cell: bool) -> "Block":
+    def of(cls, data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, by_cell: bool) -> Block:
         """Make a block in the few types of number that the loops are compiled for."""
         data = data.astype(np.float32 if np.can_cast(data.dtype, np.float32) else float, copy=False)
         return cls(data, indices.astype(np.int32, copy=False), (indptr - indptr[0]).astype(np.int32), by_cell)
@@ -67,7 +67,7 @@ class SparseSource:
     by_cell: bool
 
     @classmethod
-    def of_matrix(cls, matrix: np.ndarray | sparse.sparray | sparse.spmatrix) -> "SparseSource":
+    def of_matrix(cls, matrix: np.ndarray | sparse.sparray | sparse.spmatrix) -> SparseSource:
         """Wrap a cells × genes matrix in memory."""
         by_cell = getattr(matrix, "format", None) != "csc"
         matrix = sparse.csr_array(matrix) if by_cell else sparse.csc_array(matrix)

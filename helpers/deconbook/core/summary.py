@@ -32,7 +32,7 @@ class Pseudobulk:
         sums = np.array([groups[codes == code].sum(axis=0) for code in range(len(names))])
         return pd.DataFrame(sums.T, self.counts.index, names, copy=False)
 
-    def on_genes(self, genes: pd.Index) -> "Pseudobulk":
+    def on_genes(self, genes: pd.Index) -> Pseudobulk:
         """Keep these genes."""
         return Pseudobulk(self.counts.loc[genes], self.cells)
 
@@ -62,7 +62,7 @@ class Moments:
     log_count_squares: pd.DataFrame
     share: pd.DataFrame
 
-    def on_genes(self, genes: pd.Index) -> "Moments":
+    def on_genes(self, genes: pd.Index) -> Moments:
         """Keep these genes. The totals t stay those of all genes."""
         return Moments(*(getattr(self, term.name).loc[genes] for term in fields(self)))
 

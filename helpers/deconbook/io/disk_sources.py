@@ -143,7 +143,7 @@ class SparseOnDisk(SparseSource):
     _inflated: dict[tuple[int, int], Block] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, path: Path, group: Any, shape: tuple[int, int], by_cell: bool) -> "SparseOnDisk":
+    def of(cls, path: Path, group: Any, shape: tuple[int, int], by_cell: bool) -> SparseOnDisk:
         """Describe an open group with the members ``data``, ``indices`` and ``indptr``."""
         indptr = group["indptr"][...].astype(np.int64)
         stored = min(group["data"].shape[0], group["indices"].shape[0])
@@ -181,7 +181,7 @@ class DenseOnDisk:
     chunks: tuple[int, int]
 
     @classmethod
-    def of(cls, path: Path, array: Any) -> "DenseOnDisk":
+    def of(cls, path: Path, array: Any) -> DenseOnDisk:
         """Describe an open array."""
         return cls(DiskArray(path, array.name.lstrip("/")), array.shape, array.chunks or (1, array.shape[1]))
 

@@ -28,7 +28,6 @@ _ADVICE = dict.fromkeys([".ods", ".numbers", ".parquet"], "Save the table as .cs
     ".loom": "Save its single cells as h5ad: anndata.io.read_loom(path).write_h5ad('atlas.h5ad')",
     ".h5seurat": "In R, save the Seurat object with saveRDS",
     ".qs": "In R, save the object with saveRDS",
-    ".zst": "Unpack it first",
 }
 
 

@@ -1,8 +1,8 @@
 """The largest inputs that are read, and the checks on a file before it is opened."""
 
-import lzma
 import zlib
 from collections.abc import Iterator
+from compression import lzma, zstd
 from contextlib import contextmanager
 from pathlib import Path
 from tarfile import TarError
@@ -24,7 +24,16 @@ LIMITS = {
     "bytes of R data": 10_000_000_000,
     "bytes of spreadsheet": 500_000_000,
 }
-_DAMAGE: tuple[Any, ...] = (OSError, EOFError, zlib.error, isal_zlib.error, lzma.LZMAError, BadZipFile, TarError)
+_DAMAGE: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    BadZipFile,
+    TarError,
+)
 
 
 def check_size(name: str, what: str, size: int) -> None:
@@ -48,7 +57,7 @@ def reading(path: Path, form: str, *faults: type[Exception]) -> Iterator[None]:
     """Report a damaged or unreadable file as bad input. ``faults`` are the further errors of its parser."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (*faults, *_DAMAGE) as error:
         cause = str(error).partition("\n")[0].rstrip(".") or "it is damaged or cut short"

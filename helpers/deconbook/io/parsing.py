@@ -211,10 +211,10 @@ class _Parser:
         runs = enumerate(groupby(self.numeric))
         fields = [(str(i), kind if numeric else object, (len(list(run)),)) for i, (numeric, run) in runs]
         try:
-            # Older NumPy only warns when it cuts 2.5 down to a whole number.
+            # NumPy only warns of a block with no rows.
             with warnings.catch_warnings(action="error"):
                 table = np.loadtxt(lines, fields, None, self.sheet.separator, ndmin=1, quotechar='"')
-        except (ValueError, Warning):
+        except ValueError, Warning:
             return None
         numbers = np.hstack([table[name] for name, of, _ in fields if of is kind], dtype=float)
         text = np.hstack([table[name] for name, of, _ in fields if of is object])

@@ -1,9 +1,8 @@
 """Parse an R file with `rdata`, taught what Seurat objects hold and to read large files as a stream."""
 
-import bz2
 import io
-import lzma
 from collections.abc import Callable
+from compression import bz2, lzma, zstd
 from functools import cache
 from pathlib import Path
 from typing import IO, Any
@@ -14,10 +13,12 @@ from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType, 
 from rdata.parser._parser import parse_r_object_info
 from rdata.parser._xdr import ParserXDR
 
-from deconbook.core.errors import InputError
-
-_OPENERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": igzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
-_ZSTD = b"(\xb5"
+_OPENERS: dict[bytes, Callable[..., Any]] = {
+    b"\x1f\x8b": igzip.open,
+    b"BZ": bz2.open,
+    b"\xfd7": lzma.open,
+    b"(\xb5": zstd.open,
+}
 _STRING = 9
 _RAW = 24
 _PACKAGE = 248
@@ -97,8 +98,6 @@ def parse_r(path: Path) -> RObject:
     """Give the tree of an ``.rds`` or ``.rda`` file."""
     with path.open("rb") as file:
         magic = file.read(2)
-    if magic == _ZSTD:
-        raise InputError(f"{path.name} is compressed with zstd. In R, save it again with compress = 'gzip'.")
     opener = _OPENERS.get(magic, open)
     with io.BufferedReader(opener(path, "rb"), 1 << 16) as file:
         start = file.read(2)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
     from deconbook.core.bulk import Bulk
 
-Table: TypeAlias = "pd.DataFrame | str | Path"
-BulkLike: TypeAlias = "Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]"
+type Table = pd.DataFrame | str | Path
+type BulkLike = Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]
 
 _SUBJECT_WORDS = "donor|subject|subj|individual|patient|participant|person|animal|mouse|rat|brain|br"
 _SUBJECT_NAME = re.compile(rf"({_SUBJECT_WORDS})(s|id|name|no|num|number|code)?")

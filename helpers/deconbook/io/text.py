@@ -1,15 +1,14 @@
 """A delimited text file or a spreadsheet as lines of fields, and numbers as people write them."""
 
-import bz2
 import csv
 import io
-import lzma
 import re
 import tarfile
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from compression import bz2, lzma, zstd
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -25,7 +24,7 @@ from deconbook.core.errors import InputError, listing
 from deconbook.io.limits import LIMITS, check_size, existing, reading
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "none", "<na>", "#n/a", "-"})
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": igzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": igzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 _SEPARATORS = "\t;, "
 _HEAD = 60
 _BLOCK_CHARACTERS = 4_000_000

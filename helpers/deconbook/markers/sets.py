@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -18,8 +18,8 @@ from deconbook.studies.builtin import read_reference
 if TYPE_CHECKING:
     from anndata import AnnData
 
-ReferenceLike: TypeAlias = "Reference | AnnData | pd.DataFrame | str | Path"
-MarkersLike: TypeAlias = pd.DataFrame | Mapping[str, Collection[str]] | Collection[str] | str | Path
+type ReferenceLike = Reference | AnnData | pd.DataFrame | str | Path
+type MarkersLike = pd.DataFrame | Mapping[str, Collection[str]] | Collection[str] | str | Path
 
 GENE_SETS = {
     "mean-ratio-top25": "The 25 (or any number of) genes with the highest Mean Ratio in each cell type",

@@ -34,7 +34,7 @@ _ROUNDING = 1e-6
 
 def deconvolve(
     bulk: "Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]",
-    reference: "ReferenceLike | None" = None,
+    reference: ReferenceLike | None = None,
     *,
     method: MethodLike = "ballast",
     markers: MarkersLike | None = None,

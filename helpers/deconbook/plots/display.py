@@ -143,7 +143,7 @@ def show_table(
         sides.append("number" if pd.api.types.is_numeric_dtype(values) else kind)
     lines = list(zip(*cells, strict=True))
     widths = [max(map(len, column)) for column in cells]
-    plain = ["  ".join(map(str.rjust, line, widths)) for line in lines]
+    plain = ["  ".join(map(str.rjust, line, widths, strict=True)) for line in lines]
 
     def row(line: tuple[str, ...], tag: str) -> str:
         fields = (f'<{tag} class="{side}">{escape(text)}</{tag}>' for text, side in zip(line, sides, strict=True))

@@ -160,7 +160,7 @@ class MixedModel:
         r"""Give $\sum_j f_j b_j b_j^T$ for factors of genes × donors."""
         return (self.sums * factors[:, None, :]) @ self.sums.transpose(0, 2, 1)
 
-    def fit(self, *, restricted: bool, start: np.ndarray | None = None) -> "MixedFit":
+    def fit(self, *, restricted: bool, start: np.ndarray | None = None) -> MixedFit:
         """Find each gene's θ by maximum likelihood, or by restricted maximum likelihood.
 
         Parameters

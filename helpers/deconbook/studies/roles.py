@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -14,15 +14,13 @@ from deconbook.core.reference import Reference
 from deconbook.studies.downloads import fetch_file, is_cached
 from deconbook.studies.labels import BROADER, common_labels
 
-Value = TypeVar("Value")
-
 COHORT_KINDS = ("purified", "regions", "case_control", "tissue", "before_qc", "protocols")
 REFERENCE_KINDS = ("atlas", "many_donors", "subtypes", "partial", "regional")
 REFERENCE_FACTS = ("kind", "source", "species", "material", "platform", "region", "description")
 
 
 @dataclass(frozen=True, eq=False)
-class Lazy(Generic[Value]):
+class Lazy[Value]:
     """Something that is read once, when first needed, from files: paths, or names in the download registry."""
 
     read: Callable[[], Value]
@@ -33,7 +31,7 @@ class Lazy(Generic[Value]):
         """What was read."""
         return self.read()
 
-    def then(self, change: Callable[[Value], Any]) -> "Lazy[Any]":
+    def then(self, change: Callable[[Value], Any]) -> Lazy[Any]:
         """Derive something else from the same files."""
         return Lazy(lambda: change(self.value), self.files)
 
@@ -77,13 +75,13 @@ class References(Mapping[str, Reference]):
         return len(self.entries)
 
 
-class Role(Generic[Value]):
+class Role[Value]:
     """An attribute that reads the role of its own name."""
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, cohort: "Cohort", owner: type) -> Value:
+    def __get__(self, cohort: Cohort, owner: type) -> Value:
         if self.name not in cohort.roles:
             raise NotApplicableError(f"'{cohort.name}' has no {self.name}.")
         return cohort.roles[self.name].value

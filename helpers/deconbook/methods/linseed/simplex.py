@@ -30,7 +30,7 @@ class Projection:
     coordinates: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, corners: int) -> "Projection":
+    def of(cls, points: np.ndarray, corners: int) -> Projection:
         """Project genes × samples on their first ``corners - 1`` principal directions."""
         centre = points.mean(axis=0)
         directions = np.linalg.svd(points - centre, full_matrices=False).Vh[: corners - 1].T

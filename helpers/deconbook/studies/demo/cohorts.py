@@ -27,7 +27,7 @@ class Simulated(NamedTuple):
     samples: pd.DataFrame
     cells: pd.DataFrame
 
-    def without(self, dropped: tuple[str, ...]) -> "Simulated":
+    def without(self, dropped: tuple[str, ...]) -> Simulated:
         """Leave out these samples."""
         kept = self.samples.index.drop(list(dropped))
         return Simulated(self.bulk.on_samples(kept), self.samples.loc[kept], self.cells.loc[kept])

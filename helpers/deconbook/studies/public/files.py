@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -14,9 +14,6 @@ from deconbook.io.r_objects import read_r
 from deconbook.studies.downloads import cache_folder, fetch_file, registry
 from deconbook.studies.public.prepared import prepared
 from deconbook.studies.roles import Lazy
-
-Value = TypeVar("Value")
-Expression = TypeVar("Expression", Bulk, Reference)
 
 LENGTHS = "exonicLength.rda"
 # The sources' own spellings of the cell types.
@@ -44,7 +41,7 @@ def registered(ending: str) -> str:
     return name
 
 
-def lazy(read: Callable[[], Value], *endings: str) -> Lazy[Value]:
+def lazy[Value](read: Callable[[], Value], *endings: str) -> Lazy[Value]:
     """Put off a reading of these files."""
     return Lazy(read, tuple(map(registered, endings)))
 
@@ -79,7 +76,7 @@ def gene_lengths(genes: pd.Index) -> pd.Series:
     return lengths.reindex(ensembl).set_axis(genes).dropna().rename("length")
 
 
-def with_lengths(data: Expression) -> Expression:
+def with_lengths[Expression: (Bulk, Reference)](data: Expression) -> Expression:
     """Add gene lengths, so that counts and RPKM can be put on one scale."""
     return data if data.gene_lengths is not None else replace(data, gene_lengths=gene_lengths(data.genes))
 
