@@ -82,7 +82,7 @@ def _aligned(proportions: pd.DataFrame, samples: pd.Index, cell_types: pd.Index)
 
 
 def _sorted_sum(per_million: bool, rows: np.ndarray, block: np.ndarray) -> np.ndarray:
-    ordered = np.sort(block.take(rows, axis=1))
+    ordered = np.sort(np.ascontiguousarray(block[:, rows]))
     return 1e6 / np.maximum(ordered.sum(axis=1), 1e-200) @ ordered if per_million else ordered.sum(axis=0)
 
 
@@ -94,7 +94,7 @@ def _block_fits(
     block: tuple[np.ndarray, list[np.ndarray]],
 ) -> np.ndarray:
     """Give samples × estimates × measures."""
-    observed = to_quantiles(block[0].take(rows, axis=1), target)
+    observed = to_quantiles(block[0][:, rows], target)
     logs = unit_rows(np.log2(observed + 0.5))
     formulas: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "r": partial(_log_correlation, logs),

@@ -46,6 +46,7 @@ def tmm_factors(counts: np.ndarray) -> np.ndarray:
         chosen = np.abs(quartiles - quartiles.mean()).argmin()
     in_baseline = samples[chosen] > 0
     baseline = samples[chosen] / totals[chosen]
+    log_baseline = np.log2(np.where(in_baseline, baseline, 1))
     log_factors = np.zeros(len(samples))
     for i, sample in enumerate(samples):
         both = np.flatnonzero(in_baseline & (sample > 0))
@@ -54,7 +55,7 @@ def tmm_factors(counts: np.ndarray) -> np.ndarray:
         ratio = np.log2(own / other)
         if len(both) == 0 or np.abs(ratio).max() < 1e-6:
             continue
-        kept = np.flatnonzero(_central(ratio, 0.3) & _central(np.log2(own) + np.log2(other), 0.05))
+        kept = np.flatnonzero(_central(ratio, 0.3) & _central(np.log2(own) + log_baseline[both], 0.05))
         weights = 1 / ((1 / own[kept] - 1) / totals[i] + (1 / other[kept] - 1) / totals[chosen])
         log_factors[i] = ratio[kept] @ weights / weights.sum() if len(kept) else 0
     return 2 ** (log_factors - log_factors.mean())
