@@ -40,7 +40,7 @@ def remove_batch_effect(
     Parameters
     ----------
     samples, donor
-        As for `read_design`.
+        As for `compare_groups`.
     batch
         The column that names each sample's batch or library type.
     group, covariates

@@ -41,7 +41,8 @@ def calibrate(estimate: Estimate | pd.DataFrame, measured: Table) -> Estimate:
     estimate
         An estimate, or shares as samples × cell types.
     measured
-        A file or a DataFrame, as `read_measured` describes. Each of its types needs two samples; four is far better.
+        A file or a DataFrame of samples × all cell types or some, as shares or percentages.
+        Each of its types needs two samples; four is far better.
 
     Returns
     -------

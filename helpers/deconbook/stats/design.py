@@ -101,17 +101,8 @@ def read_design(
     ----------
     samples, names
         As for `read_samples`. A sample with no group is left out, with a warning.
-    contrast
-        ``(column, group, baseline)`` compares two groups, and leaves the others out. ``(column, baseline)`` or
-        ``"column=baseline"`` compares every group with the baseline. A column alone will do if exactly one of its
-        groups has a control's name, such as ``Control``, ``WT`` or ``0``.
-    covariates
-        Columns to adjust for. Numbers are fitted as a slope, and text as categories.
-    donor
-        The column that names each sample's donor. The default finds it under its usual names, such as ``subject``
-        or ``donor_id``. None, or ``"none"``, takes all samples as independent.
-    batch
-        A column to adjust for as categories, even if it holds numbers.
+    contrast, covariates, donor, batch
+        As for `compare_groups`.
     """
     table = read_samples(samples, names)
     notes = list(table.attrs["notes"])

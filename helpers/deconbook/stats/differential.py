@@ -39,21 +39,22 @@ def differential_expression(
 
     $$\log_2 \mu_{gj} = \alpha_g + \beta_g x_j + \gamma_g^T z_j + \sum_k f_{gk}(p_{jk}),$$
 
-    and the test is of $\beta_g = 0$. Only the genes of `testable_genes` are tested.
+    and the test is of $\beta_g = 0$. A gene must be above 1 CPM in as many samples as the smaller group has.
 
     Parameters
     ----------
     samples, contrast, covariates
-        As for `read_design`.
+        As for `compare_groups`.
     composition
         An estimate, or samples × the cell types to adjust for.
     form
-        Of each $f$: ``linear``, ``quadratic`` or ``spline``. See `composition_terms`.
+        Of each $f$: ``linear``, ``quadratic`` or ``spline``. The last is cubic, with knots at the quartiles.
     model
-        ``linear`` is least squares on `log_expression`. ``pydeseq2`` is a negative binomial model with a Wald test.
+        ``linear`` is least squares on log2(CPM + 0.5), scaled by TMM.
+        ``pydeseq2`` is a negative binomial model with a Wald test.
     donor
-        As for `read_design`. If a donor repeats, the linear model gains a random intercept per donor, which on counts
-        is `dream`, and PyDESeq2 is refused.
+        As for `compare_groups`. If a donor repeats, the linear model gains a random intercept per donor, which on counts
+        is dream, and PyDESeq2 is refused.
 
     Returns
     -------

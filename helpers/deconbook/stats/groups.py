@@ -41,8 +41,19 @@ def compare_groups(
     ----------
     estimate
         An estimate, or shares as samples × cell types.
-    samples, contrast, covariates, donor, batch
-        As for `read_design`.
+    samples
+        What `read_samples` takes. A sample with no group is left out, with a warning.
+    contrast
+        ``(column, group, baseline)`` compares two groups, and leaves the others out. ``(column, baseline)`` or
+        ``"column=baseline"`` compares every group with the baseline. A column alone will do if exactly one of its
+        groups has a control's name, such as ``Control``, ``WT`` or ``0``.
+    covariates
+        Columns to adjust for. Numbers are fitted as a slope, and text as categories.
+    donor
+        The column that names each sample's donor. The default finds it under its usual names, such as ``subject``
+        or ``donor_id``. None, or ``"none"``, takes all samples as independent.
+    batch
+        A column to adjust for as categories, even if it holds numbers.
 
     Returns
     -------

@@ -40,7 +40,7 @@ def check_shares(table: pd.DataFrame, name: str) -> pd.DataFrame:
 
 def measured_cell_sizes() -> pd.DataFrame:
     """Give the sizes that Huuki-Myers et al. (2025) measured. Oligo and OPC share a stain, and so a size."""
-    table = published_table("cell_sizes").set_index("cell_type")
+    table = published_table("cell_sizes").set_index("cell_type").astype(float)
     table = table.rename(columns={"akt3_copies": "akt3", "area_times_akt3": "area_x_akt3"})
     table.loc["OPC"] = table.loc["OligoOPC"]
     return table.rename(index={"EndoMural": "Endo", "OligoOPC": "Oligo"}).sort_index()
@@ -48,7 +48,7 @@ def measured_cell_sizes() -> pd.DataFrame:
 
 def measured_rna_per_cell() -> pd.Series:
     """Give each type's copies of AKT3, which follow a cell's total RNA. ``Neuron`` has the mean over all neurons."""
-    copies = measured_cell_sizes()["akt3"].astype(float)
+    copies = measured_cell_sizes()["akt3"].copy()
     copies["Neuron"] = copies[_NEURONS.index] @ _NEURONS / _NEURONS.sum()
     copies["OligoOPC"] = copies["Oligo"]
     return copies

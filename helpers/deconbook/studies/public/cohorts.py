@@ -150,7 +150,7 @@ def _retina(batch: int) -> Cohort:
         "truth": lazy(rna, files["truth"], files["bulk"], files["reference"]),
     }
     return Cohort(
-        name, roles, f"Human retina with matched nuclei, batch {batch} of the DeMixSC benchmark", "tissue", name
+        name, roles, f"human retina with matched nuclei, batch {batch} of the DeMixSC benchmark", "tissue", name
     )
 
 
@@ -162,7 +162,7 @@ def public_cohorts() -> dict[str, Cohort]:
         Cohort(
             "gtex-regions",
             _roles(_gtex_regions, _GTEX_MEANS),
-            "One mean profile for each of GTEx's 13 brain regions",
+            "one mean profile for each of GTEx's 13 brain regions",
             "regions",
             "GTEx",
         ),
