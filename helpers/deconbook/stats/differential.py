@@ -53,8 +53,8 @@ def differential_expression(
         ``linear`` is least squares on log2(CPM + 0.5), scaled by TMM.
         ``pydeseq2`` is a negative binomial model with a Wald test.
     donor
-        As for `compare_groups`. If a donor repeats, the linear model gains a random intercept per donor, which on counts
-        is dream, and PyDESeq2 is refused.
+        As for `compare_groups`. If a donor repeats, the linear model gains a random intercept per donor,
+        which on counts is dream, and PyDESeq2 is refused.
 
     Returns
     -------
