@@ -72,7 +72,7 @@ def _svr(genes: int, peer: bool, inputs: Inputs) -> Call:
 def _scanpy(inputs: Inputs) -> Call:
     import scanpy
 
-    atlas = scanpy.read_h5ad(inputs.folder / "reference.h5ad")
+    atlas = scanpy.io.read_h5ad(inputs.folder / "reference.h5ad")
     return partial(scanpy.tl.rank_genes_groups, atlas, "cell_type", method="t-test")
 
 
