@@ -37,7 +37,7 @@ def nbval(path, folder, startup=""):
     (folder / "profile_default" / "startup").mkdir(parents=True)
     (folder / "profile_default" / "startup" / "first.py").write_text(startup)
     options = ["-p", "nbval.plugin", "-p", "no:cacheprovider", "--nbval", "--nbval-current-env", "-q", "--color=no"]
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "IPYTHONDIR": str(folder)}
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "IPYTHONDIR": str(folder)}
     environment.pop("MPLBACKEND", None)
     command = [sys.executable, "-m", "pytest", *options, str(path)]
     return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=path.parent)
