@@ -27,6 +27,14 @@ def test_a_rerun_replaces_and_removes_only_its_own_unchanged_files(tmp_path):
     assert content(tmp_path) == {"a": "2", "edited": "mine", "used": "1"}
 
 
+def test_a_rerun_removes_a_folder_that_it_empties(tmp_path):
+    with staged(tmp_path, "run") as stage:
+        (stage / "figures").mkdir()
+        (stage / "figures" / "a.svg").write_text("1")
+    write(tmp_path, a="2")
+    assert content(tmp_path) == {"a": "2"}
+
+
 @pytest.mark.parametrize(("name", "message"), [("edited", "has changed"), ("foreign", "no record"), ("used", "input")])
 def test_refusals_change_nothing(name, message, tmp_path):
     write(tmp_path, a="1", edited="1", used="1")

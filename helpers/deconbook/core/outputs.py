@@ -99,6 +99,8 @@ def _move(stage: Path, out: Path, job: str, inputs: Inputs) -> None:
     for name in stale.difference(_among_inputs(out, stale, inputs)):
         if (out / name).resolve().is_relative_to(out.resolve()) and _is_intact(out, name, {job: earlier}):
             (out / name).unlink()
+            with suppress(OSError):
+                (out / name).parent.rmdir()
     remaining = {name: earlier[name] for name in earlier if (out / name).exists()}
     _write_manifest(jobs | {job: remaining | written}, stage, out)
 
