@@ -19,7 +19,7 @@ TITLES = {
     "spearman": "Pooled Spearman",
     "rmse": "RMSE",
     "relative_rmse": "Relative RMSE",
-    "nmae": "nmae",
+    "nmae": "NMAE",
     "within": "r within types",
     "ratio": "Ratio to best",
 }

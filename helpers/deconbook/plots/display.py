@@ -16,7 +16,7 @@ from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 from PIL import Image
 
 _GLUE_PREFIX = "application/papermill.record/"
-_HEADINGS = {"cell_type": "cell type", "nmae": "NMAE"}
+_HEADINGS = {"cell_type": "cell type"}
 _LONG_TEXT = 50
 _DOTS_PER_INCH = 160
 _PIXELS_PER_INCH = 112
