@@ -82,7 +82,7 @@ class Estimate:
         """Convert to share of cells, given each type's RNA per cell on any common scale."""
         return self.as_rna()._weighted(1 / rna_per_cell, "cells", rna_per_cell)
 
-    def to_anndata(self) -> "AnnData":
+    def to_anndata(self) -> "AnnData":  # noqa: UP037 (imported late, and inspect.signature would evaluate it)
         """Give samples × cell types as an AnnData with the bulk's ``obs``.
 
         The bounds are the layers ``lower`` and ``upper``, and the fit is ``obsm["fit"]``.

@@ -33,11 +33,13 @@ from deconbook.io.units import (
 if TYPE_CHECKING:
     from anndata import AnnData
 
+type BulkLike = Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]
+
 _COVERAGE = 1e9
 
 
 def read_bulk(
-    source: "str | Path | Sequence[str | Path] | pd.DataFrame | AnnData | Bulk",
+    source: BulkLike,
     *,
     units: str | None = None,
     layer: str | None = None,

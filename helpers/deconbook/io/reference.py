@@ -37,6 +37,8 @@ from deconbook.io.units import (
 if TYPE_CHECKING:
     from anndata import AnnData
 
+type ReferenceLike = Reference | AnnData | pd.DataFrame | str | Path
+
 _OPTION = "--reference-units"
 # What R and readr add to a name that repeats.
 _REPEAT = re.compile(r"\.(\.\.)?\d+$")
@@ -47,7 +49,7 @@ class UnusedOptionError(InputError):
 
 
 def read_reference(
-    source: "str | Path | pd.DataFrame | AnnData | Reference",
+    source: ReferenceLike,
     *,
     cell_type: str | None = None,
     donor: str | None = None,

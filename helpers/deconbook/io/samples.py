@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,13 +11,7 @@ from deconbook.io.columns import SAMPLE_NAMES, named_like
 from deconbook.io.side_tables import read_text_table
 from deconbook.io.text import MISSING, NUMBER_LIKE, as_text, column_key, decimal_mark, parse_number
 
-if TYPE_CHECKING:
-    from anndata import AnnData
-
-    from deconbook.core.bulk import Bulk
-
 type Table = pd.DataFrame | str | Path
-type BulkLike = Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]
 
 _SUBJECT_WORDS = "donor|subject|subj|individual|patient|participant|person|animal|mouse|rat|brain|br"
 _SUBJECT_NAME = re.compile(rf"({_SUBJECT_WORDS})(s|id|name|no|num|number|code)?")

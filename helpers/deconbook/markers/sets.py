@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -11,14 +10,11 @@ import pandas as pd
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.reference import Reference
 from deconbook.io.matching import translate_genes
+from deconbook.io.reference import ReferenceLike
 from deconbook.markers.mean_ratio import mean_ratio
 from deconbook.markers.one_vs_all import one_vs_all
 from deconbook.studies.builtin import read_reference
 
-if TYPE_CHECKING:
-    from anndata import AnnData
-
-type ReferenceLike = Reference | AnnData | pd.DataFrame | str | Path
 type MarkersLike = pd.DataFrame | Mapping[str, Collection[str]] | Collection[str] | str | Path
 
 GENE_SETS = {

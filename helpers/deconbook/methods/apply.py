@@ -1,11 +1,10 @@
 """Apply a method: read and match the inputs, check them, solve, and convert the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from numbers import Integral, Real
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,17 +14,15 @@ from deconbook.core.errors import InputError, NotApplicableError, listing, unkno
 from deconbook.core.estimate import Estimate
 from deconbook.core.parallel import blas_threads
 from deconbook.core.reference import Reference
-from deconbook.io.bulk import read_bulk
+from deconbook.io.bulk import BulkLike, read_bulk
 from deconbook.io.matching import match_inputs
-from deconbook.markers.sets import MarkersLike, ReferenceLike, choose_markers
+from deconbook.io.reference import ReferenceLike
+from deconbook.markers.sets import MarkersLike, choose_markers
 from deconbook.methods.missing_types import flag_missing
 from deconbook.methods.record import Method, Problem
 from deconbook.methods.registry import MethodLike, get_method
 from deconbook.studies.builtin import read_reference
 from deconbook.studies.imaging import ROUGH_SIZES
-
-if TYPE_CHECKING:
-    from anndata import AnnData
 
 FRACTIONS = ("rna", "cells", "native")
 _READER_OPTIONS = ("units", "layer", "labels", "where")
@@ -33,7 +30,7 @@ _ROUNDING = 1e-6
 
 
 def deconvolve(
-    bulk: "Bulk | AnnData | pd.DataFrame | str | Path | Sequence[str | Path]",
+    bulk: BulkLike,
     reference: ReferenceLike | None = None,
     *,
     method: MethodLike = "ballast",

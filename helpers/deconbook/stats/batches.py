@@ -8,8 +8,8 @@ import pandas as pd
 
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError, listing
-from deconbook.io.bulk import read_bulk
-from deconbook.io.samples import BulkLike, Table, is_subject_name, read_samples
+from deconbook.io.bulk import BulkLike, read_bulk
+from deconbook.io.samples import Table, is_subject_name, read_samples
 from deconbook.stats.design import covariate_matrix, dummies, joint_rank, within_donors
 from deconbook.stats.sample_columns import column_names, complete_labels, covariate_table, find_donors, labels_of
 

@@ -9,9 +9,9 @@ from deconbook.core.bulk import Bulk
 from deconbook.core.errors import InputError, NotApplicableError, listing, unknown
 from deconbook.core.estimate import Estimate
 from deconbook.core.reference import Reference
-from deconbook.io.bulk import read_bulk
+from deconbook.io.bulk import BulkLike, read_bulk
 from deconbook.io.matching import find_targets
-from deconbook.io.samples import BulkLike, Table
+from deconbook.io.samples import Table
 from deconbook.stats.design import Contrast, between_df, joint_rank, read_design
 from deconbook.stats.differential import testable_genes
 from deconbook.stats.groups import composition_table

@@ -10,8 +10,8 @@ import pandas as pd
 from deconbook.core.bulk import Bulk
 from deconbook.core.errors import NotApplicableError, unknown
 from deconbook.core.estimate import Estimate
-from deconbook.io.bulk import read_bulk
-from deconbook.io.samples import BulkLike, Table
+from deconbook.io.bulk import BulkLike, read_bulk
+from deconbook.io.samples import Table
 from deconbook.stats.design import Contrast, Design, read_design
 from deconbook.stats.groups import composition_table
 from deconbook.stats.normalisation import tmm_factors

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -14,9 +14,6 @@ from deconbook.studies.imaging import measured_rna_per_cell
 from deconbook.studies.public.files import with_lengths
 from deconbook.studies.public.references import CLUSTER_TYPES, HIPPOCAMPAL_TYPES, reference_entries, reference_facts
 
-if TYPE_CHECKING:
-    from anndata import AnnData
-
 FACTS = reference_facts()
 BUILT_IN = {name: facts.description for name, facts in FACTS.items()}
 # Cerebellar neurons are left out: a granule cell is far smaller than any neuron that was measured.
@@ -24,7 +21,7 @@ _SIZED_AS = CLUSTER_TYPES | HIPPOCAMPAL_TYPES | {"Ependymal": "Astro"}
 
 
 def read_reference(
-    source: "str | Path | pd.DataFrame | AnnData | Reference",
+    source: files.ReferenceLike,
     *,
     cell_type: str | None = None,
     donor: str | None = None,
